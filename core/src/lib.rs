@@ -1,0 +1,17 @@
+//! The analysis behind `testsift`: every parser, the graph, the safety ledger and the reports.
+//!
+//! The core never allocates, opens a file or reads a clock. A shell lends it one block of memory
+//! ([`storage::Arena`]), hands it bytes, and receives bytes through a [`sink::Sink`], so a laptop
+//! and a microcontroller give the same answer.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod diag;
+pub mod digest;
+pub mod glob;
+pub mod json;
+pub mod path;
+pub mod profile;
+pub mod sink;
+pub mod storage;

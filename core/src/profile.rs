@@ -1,0 +1,114 @@
+//! Every capacity of the core, in one table with three profiles.
+
+use core::fmt;
+
+/// A set of capacities, chosen to fit one class of machine.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Profile {
+    /// Fits 128 KiB of RAM, stack included.
+    Mcu,
+    /// Fits 4 MiB of RAM.
+    Appliance,
+    /// A workstation or a CI runner.
+    Host,
+}
+
+impl Profile {
+    /// All profiles, smallest first.
+    pub const ALL: [Profile; 3] = [Profile::Mcu, Profile::Appliance, Profile::Host];
+
+    /// The name that `--profile` takes.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Profile::Mcu => "mcu",
+            Profile::Appliance => "appliance",
+            Profile::Host => "host",
+        }
+    }
+
+    /// How many bytes a shell should lend under this profile.
+    pub const fn memory_bytes(self) -> usize {
+        MEMORY.capacity(self)
+    }
+}
+
+/// One row of the capacity table.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Limit {
+    name: &'static str,
+    sizes: [u32; 3],
+}
+
+impl Limit {
+    /// How many entries fit under `profile`.
+    pub const fn capacity(&self, profile: Profile) -> usize {
+        self.sizes[profile as usize] as usize
+    }
+
+    /// The outcome of asking this table for `needed` entries when it has fewer.
+    pub const fn full(&'static self, profile: Profile, needed: usize) -> Full {
+        Full { limit: self, profile, needed }
+    }
+}
+
+const KIB: u32 = 1 << 10;
+const MIB: u32 = 1 << 20;
+
+macro_rules! limits {
+    ($($vis:vis $id:ident $name:literal: $mcu:expr, $appliance:expr, $host:expr;)*) => {
+        $(
+            #[doc = concat!("Capacity for ", $name, ".")]
+            $vis const $id: &Limit = &Limit { name: $name, sizes: [$mcu, $appliance, $host] };
+        )*
+    };
+}
+
+limits! {
+    //                                              mcu         appliance     host
+    pub MEMORY "bytes of working memory":           100 * KIB,  3840 * KIB,   2047 * MIB;
+
+    // Building a graph. Reading a snapshot needs only working memory.
+    pub NODES "graph nodes":                        256,        8_192,        1_500_000;
+    pub NODE_NAME_BYTES "bytes of node names":      8 * KIB,    384 * KIB,    128 * MIB;
+    pub EDGES "graph edges":                        1_024,      65_536,       24_000_000;
+}
+
+/// A table ran out of room. The work that needed it has no result.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Full {
+    limit: &'static Limit,
+    profile: Profile,
+    needed: usize,
+}
+
+impl Full {
+    /// What the table holds, such as "graph nodes".
+    pub fn table(&self) -> &'static str {
+        self.limit.name
+    }
+
+    /// The table's size under the profile in use.
+    pub fn capacity(&self) -> usize {
+        self.limit.capacity(self.profile)
+    }
+
+    /// The smallest larger profile with room for all that was asked of the table when it filled.
+    pub fn larger_profile(&self) -> Option<Profile> {
+        Profile::ALL
+            .into_iter()
+            .find(|&p| p > self.profile && self.limit.capacity(p) >= self.needed)
+    }
+}
+
+impl fmt::Display for Full {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (profile, capacity, table) = (self.profile.name(), self.capacity(), self.table());
+        write!(f, "the {profile} profile has room for {capacity} {table}")?;
+        match self.larger_profile() {
+            Some(larger) => write!(f, "; {} has {}", larger.name(), self.limit.capacity(larger)),
+            None => f.write_str("; no profile has enough"),
+        }
+    }
+}
+
+impl core::error::Error for Full {}

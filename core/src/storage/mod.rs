@@ -1,0 +1,12 @@
+//! Containers over memory that the shell lends.
+//!
+//! Nothing here writes to capacity that is not in use, so a large profile costs a small project
+//! neither time nor resident memory. Lent memory need not be zeroed.
+
+mod arena;
+mod interner;
+mod table;
+
+pub use arena::Arena;
+pub use interner::Interner;
+pub use table::Table;
