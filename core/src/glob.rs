@@ -46,6 +46,13 @@ pub fn is_special(byte: u8) -> bool {
     matches!(byte, b'*' | b'?' | b'[' | b'\\')
 }
 
+/// Writes a pattern that matches only `text`.
+pub(crate) fn write_literal(text: &[u8], sink: &mut dyn crate::sink::Sink) {
+    for &byte in text {
+        sink.put(&[b'\\', byte][usize::from(!is_special(byte))..]);
+    }
+}
+
 /// Matches with one backtracking point: only the latest star ever needs to take more.
 fn wildcard<'p, 't>(
     (mut pattern, mut text): (&'p [u8], &'t [u8]),

@@ -7,11 +7,17 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod declare;
 pub mod diag;
 pub mod digest;
+pub mod files;
 pub mod glob;
+pub mod graph;
 pub mod json;
+pub mod ledger;
 pub mod path;
 pub mod profile;
+pub mod selection;
 pub mod sink;
+pub mod snapshot;
 pub mod storage;

@@ -5,7 +5,7 @@
 //! knows of symbolic links.
 
 /// The longest path that the core handles, in bytes.
-pub const MAX_BYTES: usize = 4096;
+pub const MAX_BYTES: usize = crate::profile::PATH_BYTES.capacity(crate::profile::Profile::Host);
 
 /// A normal path of at most [`MAX_BYTES`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

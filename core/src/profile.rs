@@ -71,6 +71,13 @@ limits! {
     pub NODES "graph nodes":                        256,        8_192,        1_500_000;
     pub NODE_NAME_BYTES "bytes of node names":      8 * KIB,    384 * KIB,    128 * MIB;
     pub EDGES "graph edges":                        1_024,      65_536,       24_000_000;
+    pub GAPS "gaps":                                64,         2_048,        1_000_000;
+    pub DECLARATIONS "uses of declarations":        64,         2_048,        1_000_000;
+    pub NOTE_BYTES "bytes of gap details":          2 * KIB,    96 * KIB,     64 * MIB;
+
+    // Selecting.
+    pub CHANGED_PATHS "changed paths":              1_024,      32_768,       2_000_000;
+    pub PATH_BYTES "bytes in one path":             4 * KIB,    4 * KIB,      4 * KIB;
 }
 
 /// A table ran out of room. The work that needed it has no result.

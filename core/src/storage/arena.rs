@@ -4,6 +4,7 @@ use bytemuck::Pod;
 
 use super::Table;
 use crate::profile::{self, Full, Limit, Profile};
+use crate::sink::{self, Sink};
 
 /// The unused part of the shell's memory, and the profile that sizes the tables cut from it.
 ///
@@ -87,6 +88,14 @@ impl<'m> Arena<'m> {
     ) -> Result<&'m mut [u8], E> {
         let len = fill(self.free)?;
         Ok(self.take(len))
+    }
+
+    /// Keeps what `write` produces.
+    pub fn written(&mut self, write: impl FnOnce(&mut dyn Sink)) -> Result<&'m [u8], Full> {
+        match sink::fill(self.free, write) {
+            Ok(len) => Ok(self.take(len)),
+            Err(needed) => Err(self.full(needed)),
+        }
     }
 
     /// The outcome of needing `bytes` when fewer remain.

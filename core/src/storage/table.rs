@@ -61,6 +61,17 @@ impl<'m, T: Copy> Table<'m, T> {
         self.len = self.len.min(len);
     }
 
+    /// Keeps the entries that `keep` accepts, in order.
+    pub fn retain(&mut self, mut keep: impl FnMut(&T) -> bool) {
+        let len = core::mem::take(&mut self.len);
+        for index in 0..len {
+            if keep(&self.slots[index]) {
+                self.slots[self.len] = self.slots[index];
+                self.len += 1;
+            }
+        }
+    }
+
     /// Removes every entry.
     pub fn clear(&mut self) {
         self.len = 0;

@@ -1,0 +1,75 @@
+//! Finds what tests depend on, and drops the gaps that cannot matter to any test.
+
+use super::{Adjacency, Builder, Flags, Kind, NodeId, Note, Via};
+use crate::ledger::{GapKind, Matters, Trigger};
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Table};
+
+impl Builder<'_> {
+    /// Sets [`Flags::USED`] and keeps only the gaps that matter.
+    pub(crate) fn settle_gaps(&mut self, mut arena: Arena<'_>) -> Result<(), Full> {
+        // Source files have most of the edges, and no gap depends on their use.
+        let is_source = arena.filled(self.flags.len(), 0u8)?;
+        for node in self.nodes().filter(|&node| self.kind(node) == Kind::File) {
+            is_source[node.index()] = u8::from(!self.flags[node.index()].has(Flags::PRODUCED));
+        }
+        let edges = self.edges.iter().filter(|e| is_source[e.from.index()] == 0);
+        let pairs = edges.filter(|e| e.via() != Via::Needs).map(|e| (e.to().0, e.from.0));
+        let causes = Adjacency::new(&mut arena, self.flags.len(), pairs)?;
+        let mut stack = arena.table_of(profile::NODES, self.flags.len())?;
+
+        for node in self.nodes() {
+            if self.kind(node) == Kind::Test {
+                self.spread_use(node, &causes, &mut stack)?;
+            }
+        }
+        self.retain_gaps(|matters, about| match matters {
+            Matters::UnlessUsed => !about.has(Flags::USED),
+            Matters::UnlessDeclared => !about.has(Flags::DECLARED),
+            Matters::Always | Matters::IfUsed => true,
+        });
+        // What can set off a remaining gap matters as much as what a test depends on.
+        for index in 0..self.gaps.len() {
+            let gap = self.gaps[index];
+            if gap.gap_kind().trigger() == Trigger::WhenReached && gap.node != NodeId::NONE {
+                self.spread_use(gap.node, &causes, &mut stack)?;
+            }
+        }
+        self.retain_gaps(|matters, about| matters != Matters::IfUsed || about.has(Flags::USED));
+        Ok(())
+    }
+
+    fn spread_use(
+        &mut self,
+        start: NodeId,
+        causes: &Adjacency<'_>,
+        stack: &mut Table<'_, NodeId>,
+    ) -> Result<(), Full> {
+        self.mark(start, Flags::USED);
+        stack.push(start)?;
+        while let Some(node) = stack.pop() {
+            for cause in causes.get(node.0).iter().map(|&id| NodeId(id)) {
+                if !self.flags[cause.index()].has(Flags::USED) {
+                    self.mark(cause, Flags::USED);
+                    stack.push(cause)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn retain_gaps(&mut self, keep: impl Fn(Matters, Flags) -> bool) {
+        let flags = &self.flags;
+        self.gaps.retain(|gap| {
+            gap.about
+                .some()
+                .is_none_or(|about| keep(gap.gap_kind().matters(), flags[about.index()]))
+        });
+    }
+}
+
+impl Note {
+    fn gap_kind(&self) -> GapKind {
+        GapKind::from_number(self.kind).expect("the builder stores only known gap kinds")
+    }
+}

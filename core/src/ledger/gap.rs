@@ -1,0 +1,135 @@
+//! Every way in which evidence can fall short, and what follows from it, in one table.
+
+/// How far a gap widens the selection, narrowest first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Effect {
+    /// The gap's node counts as changed.
+    Local,
+    EveryTest,
+    Unlisted,
+}
+
+/// Which changes a gap applies to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Trigger {
+    Always,
+    /// Those that reach the gap's node.
+    WhenReached,
+    /// Those that do not reach the gap's node; for the others it tells nothing new.
+    UnlessReached,
+}
+
+/// When a gap is worth keeping in the snapshot, judged by the node that it is about.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Matters {
+    Always,
+    IfUsed,
+    UnlessUsed,
+    /// Unless `testsift.toml` declares the test's inputs in full.
+    UnlessDeclared,
+}
+
+/// What closes a gap.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// A line of `testsift.toml`, with `{}` where the gap's subject goes as a quoted pattern.
+    Declare(&'static str),
+    /// Something that no declaration can stand in for.
+    Act(&'static str),
+}
+
+macro_rules! gaps {
+    ($($number:literal $name:ident $code:literal: $effect:ident, $trigger:ident, $matters:ident,
+       $summary:literal, $remedy:ident($text:literal);)*) => {
+        /// A way in which evidence falls short. Snapshots store its number; reports give its code.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        #[non_exhaustive]
+        pub enum GapKind { $(#[doc = $summary] $name = $number,)* }
+
+        impl GapKind {
+            /// The stable code that reports use.
+            pub fn code(self) -> &'static str {
+                match self { $(GapKind::$name => $code,)* }
+            }
+
+            pub(crate) fn from_number(number: u32) -> Option<Self> {
+                match number { $($number => Some(GapKind::$name),)* _ => None }
+            }
+
+            pub(crate) fn effect(self) -> Effect {
+                match self { $(GapKind::$name => Effect::$effect,)* }
+            }
+
+            pub(crate) fn trigger(self) -> Trigger {
+                match self { $(GapKind::$name => Trigger::$trigger,)* }
+            }
+
+            pub(crate) fn matters(self) -> Matters {
+                match self { $(GapKind::$name => Matters::$matters,)* }
+            }
+
+            pub(crate) fn summary(self) -> &'static str {
+                match self { $(GapKind::$name => $summary,)* }
+            }
+
+            pub(crate) fn remedy(self) -> Remedy {
+                match self { $(GapKind::$name => Remedy::$remedy($text),)* }
+            }
+        }
+    };
+}
+
+impl GapKind {
+    pub(crate) fn number(self) -> u32 {
+        self as u32
+    }
+}
+
+// Numbers are stored in snapshots: add rows, and never reuse one.
+gaps! {
+    // Any kind of project.
+    1 NoTestList "NO_TEST_LIST": Unlisted, Always, Always,
+        "there is no trustworthy list of tests",
+        Act("run the whole suite with its own runner");
+    2 TableFull "TABLE_FULL": EveryTest, Always, Always,
+        "the evidence does not fit",
+        Act("use a larger --profile");
+    3 UnexplainedPath "UNEXPLAINED_PATH": EveryTest, Always, Always,
+        "nothing says what reads this changed path",
+        Declare("ignore = [{}]");
+    4 UnknownChange "UNKNOWN_CHANGE": EveryTest, Always, Always,
+        "git cannot say what changed",
+        Act("fetch more history, or give the change with --changed-files");
+    5 DeclarationsChanged "DECLARATIONS_CHANGED": EveryTest, WhenReached, Always,
+        "the snapshot holds older declarations",
+        Act("take a new snapshot");
+    6 OpaqueTest "OPAQUE_TEST": Local, Always, UnlessDeclared,
+        "nothing says what this test uses, so it always runs",
+        Declare("tests.{}.targets = [\"<target>\"]");
+
+    // CMake.
+    10 NoBuildGraph "NO_BUILD_GRAPH": EveryTest, Always, Always,
+        "there is no usable build graph",
+        Act("run `testsift init`, then build");
+    11 ConfigureInput "CONFIGURE_INPUT": EveryTest, WhenReached, Always,
+        "CMake reads this file when it configures, so it can change any target or test",
+        Act("run the whole suite for this change");
+    12 ConfigureRead "CONFIGURE_READ": EveryTest, WhenReached, Always,
+        "a CMake script reads or copies this path, and nothing says what uses the result",
+        Declare("tests.\"<test>\".inputs = [{}]");
+    13 MissingEvidence "MISSING_EVIDENCE": Local, Always, IfUsed,
+        "the record of its inputs is missing or broken, so it counts as changed",
+        Act("build the project");
+    14 StaleEvidence "STALE_EVIDENCE": Local, UnlessReached, IfUsed,
+        "it was built before its inputs last changed, so it counts as changed",
+        Act("build the project");
+    15 MissingCommand "MISSING_COMMAND": Local, Always, Always,
+        "CTest finds no program for this test, so it always runs",
+        Act("build the project");
+    16 UnclaimedOutput "UNCLAIMED_OUTPUT": EveryTest, WhenReached, UnlessUsed,
+        "the change reaches this output, which no test is known to use and any test could load",
+        Declare("unused = [{}]");
+    17 HiddenInput "HIDDEN_INPUT": Local, Always, IfUsed,
+        "it reads a file whose name cannot be worked out, so it counts as changed",
+        Act("spell the file's name out");
+}
