@@ -20,4 +20,5 @@ pub mod profile;
 pub mod selection;
 pub mod sink;
 pub mod snapshot;
+pub mod spx;
 pub mod storage;

@@ -1,0 +1,247 @@
+//! The canonical form of expressions, statements, patterns and types.
+//!
+//! All of it goes on one line, except the statements of a function's body and of the loops
+//! directly in it.
+
+use super::format::Printer;
+use super::literal::{Literal, Quoted};
+use super::tree::{Kind, Mode, NodeId, Scalar};
+use super::walk::{Visit, Walk};
+
+impl Printer<'_, '_> {
+    pub(super) fn inline(&mut self, root: NodeId) {
+        self.print(root, None);
+    }
+
+    /// Prints a block with a line for each statement.
+    pub(super) fn lines(&mut self, block: NodeId) {
+        self.print(block, Some(block));
+    }
+
+    /// `lined` is the innermost block whose statements each have a line.
+    fn print(&mut self, root: NodeId, mut lined: Option<NodeId>) {
+        let syntax = self.syntax;
+        let mut walk = Walk::new(syntax, root);
+        // The kind of the previous sibling on entering a node, and of the last child on leaving.
+        let mut previous = None;
+        while let Some(visit) = walk.step() {
+            let parent = walk.parent();
+            let grandparent = walk.ancestors().iter().rev().nth(1).copied();
+            let has_line = lined.is_some() && parent == lined;
+            match visit {
+                Visit::Enter(id) => {
+                    if has_line {
+                        self.start_statement(id);
+                    } else if let Some(parent) = parent {
+                        self.separator(parent, previous, id);
+                        let loop_body = syntax.kind(parent) == Kind::While && previous.is_some();
+                        if loop_body && lined.is_some() && grandparent == lined {
+                            lined = Some(id);
+                        }
+                    }
+                    if self.needs_parentheses(parent, id) {
+                        self.put("(");
+                    }
+                    if lined == Some(id) {
+                        self.put("{\n");
+                        self.indent += 1;
+                    } else {
+                        self.opening(id);
+                    }
+                    previous = None;
+                }
+                Visit::Leave(id) if lined == Some(id) => {
+                    self.close_braces(id);
+                    lined = grandparent;
+                }
+                Visit::Leave(id) => {
+                    self.closing(id, previous);
+                    if self.needs_parentheses(parent, id) {
+                        self.put(")");
+                    }
+                    if has_line {
+                        self.put("\n");
+                    }
+                    previous = Some(syntax.kind(id));
+                }
+            }
+        }
+    }
+
+    /// Comments inside a statement move above it, except those in the body of a loop.
+    fn start_statement(&mut self, id: NodeId) {
+        let syntax = self.syntax;
+        self.start_line(match syntax.kind(id) {
+            Kind::While => syntax.span(syntax.last_child(id)).start,
+            _ => syntax.span(id).end,
+        });
+    }
+
+    fn needs_parentheses(&self, parent: Option<NodeId>, id: NodeId) -> bool {
+        let Some(parent) = parent else { return false };
+        let syntax = self.syntax;
+        let (kind, first) = (syntax.kind(id), id == parent.first_child());
+        match syntax.kind(parent) {
+            Kind::Binary if kind == Kind::Binary => {
+                let precedence = |binary| syntax.node(binary).operator().precedence();
+                precedence(id) < precedence(parent) + u8::from(!first)
+            }
+            Kind::Negate | Kind::Not => kind == Kind::Binary,
+            Kind::FieldRead | Kind::With | Kind::Try => {
+                matches!(kind, Kind::Binary | Kind::If | Kind::Block | Kind::Negate | Kind::Not)
+            }
+            Kind::Requires | Kind::Ensures | Kind::If | Kind::Match | Kind::While if first => {
+                syntax
+                    .subtree(id)
+                    .any(|n| matches!(syntax.kind(n), Kind::NewRecord | Kind::NewCase))
+            }
+            _ => false,
+        }
+    }
+
+    /// Prints what stands before the child `id` of `parent`.
+    fn separator(&mut self, parent: NodeId, previous: Option<Kind>, id: NodeId) {
+        let syntax = self.syntax;
+        let kind = syntax.kind(id);
+        let text = match (syntax.kind(parent), previous) {
+            (Kind::Block, _) => " ",
+            (Kind::Let, _) if kind.is_type() => ": ",
+            (Kind::Let, _) | (Kind::Assign, Some(_)) => " = ",
+            (Kind::Type | Kind::Call, None) if kind.is_type() => "<",
+            (Kind::Call, None) => "(",
+            (Kind::Call, Some(previous)) if previous.is_type() && !kind.is_type() => ">(",
+            (Kind::CasePattern | Kind::RecordPattern, None) => " { ",
+            (_, None) => "",
+            (Kind::Binary, _) => {
+                self.put(" ");
+                self.put(syntax.node(parent).operator().symbol());
+                " "
+            }
+            (Kind::If, _) if syntax.after(id) == syntax.after(parent) => " else ",
+            (Kind::If | Kind::While, _) | (Kind::Match, Some(Kind::Arm)) => " ",
+            (Kind::Match, _) => " { ",
+            (Kind::Arm, _) if kind == Kind::Guard => " if ",
+            (Kind::Arm, _) if kind.is_pattern() => " | ",
+            (Kind::Arm, _) => " => ",
+            (Kind::NewRecord | Kind::NewCase | Kind::With, Some(previous))
+                if previous != Kind::Init =>
+            {
+                self.before_inits(parent);
+                " { "
+            }
+            _ => ", ",
+        };
+        if !text.is_empty() {
+            self.put(text);
+        }
+    }
+
+    fn before_inits(&mut self, id: NodeId) {
+        match self.syntax.kind(id) {
+            Kind::With => self.put(" with"),
+            Kind::NewCase => self.put_case(id),
+            _ => {}
+        }
+    }
+
+    fn put_case(&mut self, id: NodeId) {
+        self.put("::");
+        self.put(self.syntax.slice(self.syntax.case_name(id)));
+    }
+
+    fn put_mode(&mut self, id: NodeId) {
+        self.put(match self.syntax.node(id).mode() {
+            Mode::Value => "",
+            Mode::Own => "own ",
+            Mode::Borrow => "borrow ",
+        });
+    }
+
+    /// Prints what stands before a node's children.
+    fn opening(&mut self, id: NodeId) {
+        let syntax = self.syntax;
+        let node = syntax.node(id);
+        match node.kind() {
+            Kind::Var | Kind::Result | Kind::Call | Kind::TypeParam => self.put_name(id),
+            Kind::Wildcard | Kind::Bind | Kind::RecordPattern => self.put_name(id),
+            Kind::Path | Kind::Type => {
+                for (index, segment) in syntax.segments(id).enumerate() {
+                    if index > 0 {
+                        self.put(".");
+                    }
+                    self.put(segment);
+                }
+            }
+            Kind::Literal | Kind::LiteralPattern => {
+                write!(self.sink, "{}", Literal(node.scalar(), syntax.bits(id)));
+            }
+            Kind::String => write!(self.sink, "{}", Quoted(syntax.string(node.span()))),
+            Kind::ArrayType => write!(self.sink, "[u8; {}]", node.array_len()),
+            Kind::Array | Kind::RepeatArray => self.array(id),
+            Kind::Param => {
+                write!(self.sink, "{}: ", syntax.name(id));
+                self.put_mode(id);
+            }
+            Kind::FieldPattern
+                if syntax.kind(id.first_child()) == Kind::Bind
+                    && syntax.name(id.first_child()) == syntax.name(id) => {}
+            Kind::FieldPattern | Kind::Init => write!(self.sink, "{}: ", syntax.name(id)),
+            Kind::CasePattern => {
+                self.put_name(id);
+                self.put_case(id);
+            }
+            Kind::Let => {
+                self.put(if node.is_mutable() { "let mut " } else { "let " });
+                self.put_name(id);
+            }
+            Kind::Match => {
+                self.put("match ");
+                self.put_mode(id);
+            }
+            Kind::While => self.put("while "),
+            Kind::If => self.put("if "),
+            Kind::Block => self.put("{"),
+            Kind::Negate => self.put("-"),
+            Kind::Not => self.put("!"),
+            _ => {}
+        }
+    }
+
+    fn array(&mut self, id: NodeId) {
+        let node = self.syntax.node(id);
+        self.put("[");
+        for (index, byte) in self.syntax.written_elements(id).enumerate() {
+            let comma = if index > 0 { ", " } else { "" };
+            write!(self.sink, "{comma}{}", Literal(Scalar::U8, byte.into()));
+        }
+        if node.kind() == Kind::RepeatArray {
+            write!(self.sink, "; {}", node.array_len());
+        }
+        self.put("]");
+    }
+
+    /// Prints what stands after a node's children.
+    fn closing(&mut self, id: NodeId, last_child: Option<Kind>) {
+        let text = match (self.syntax.kind(id), last_child) {
+            (Kind::Type, Some(_)) => ">",
+            (Kind::Call, None) => "()",
+            (Kind::Call, Some(last)) if last.is_type() => ">()",
+            (Kind::Call, _) => ")",
+            (Kind::Let | Kind::Assign, _) => ";",
+            (Kind::Arm, _) => ",",
+            (Kind::Try, _) => "?",
+            (Kind::Block, _) | (_, Some(Kind::Init | Kind::FieldPattern | Kind::Arm)) => " }",
+            (Kind::Match | Kind::CasePattern | Kind::RecordPattern, _) => " {}",
+            (Kind::NewRecord | Kind::NewCase | Kind::With, _) => {
+                self.before_inits(id);
+                " {}"
+            }
+            (Kind::FieldRead, _) => {
+                self.put(".");
+                self.syntax.name(id)
+            }
+            _ => return,
+        };
+        self.put(text);
+    }
+}
