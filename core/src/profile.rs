@@ -78,6 +78,11 @@ limits! {
     // Selecting.
     pub CHANGED_PATHS "changed paths":              1_024,      32_768,       2_000_000;
     pub PATH_BYTES "bytes in one path":             4 * KIB,    4 * KIB,      4 * KIB;
+
+    // Semaprax. Trees, code and run-time values need only working memory.
+    pub SPX_TYPES "Semaprax types":                 64,         2_048,        65_000;
+    pub SPX_TYPE_PARTS "names in one type":         32,         32,           32;
+    pub SPX_FRAME_VALUES "values in one function":  65_535,     65_535,       65_535;
 }
 
 /// A table ran out of room. The work that needed it has no result.

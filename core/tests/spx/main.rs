@@ -1,5 +1,6 @@
 //! Tests of the Semaprax language: syntax, manifests, checking and interpretation.
 
+mod check;
 mod manifest;
 mod support;
 mod syntax;

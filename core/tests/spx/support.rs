@@ -3,7 +3,7 @@
 use testsift_core::profile::Profile;
 use testsift_core::sink::Sink;
 use testsift_core::spx::syntax::{Comments, Syntax};
-use testsift_core::spx::{Failure, Report, Severity, Source};
+use testsift_core::spx::{Failure, Manifest, Program, Report, Severity, Source};
 use testsift_core::storage::Arena;
 
 pub(crate) fn text(write: impl FnOnce(&mut dyn Sink)) -> String {
@@ -51,4 +51,54 @@ pub(crate) fn formatted(source: &str) -> Result<String, String> {
 pub(crate) fn assert_code<T: std::fmt::Debug>(result: Result<T, String>, code: &str, input: &str) {
     let errors = result.expect_err(input);
     assert!(errors.starts_with(&format!("error[SPX-{code}]")), "{input}\nwanted {code}: {errors}");
+}
+
+/// A project whose entry module does nothing.
+#[derive(Debug, Clone)]
+pub(crate) struct Project {
+    pub(crate) manifest: String,
+    pub(crate) files: Vec<(String, String)>,
+}
+
+impl Project {
+    /// `modules` are whole files; one of them must be the module `tests`.
+    pub(crate) fn of(modules: &[&str]) -> Self {
+        let app = "module app;\n\n@id(\"app.main\")\nfn main() -> i64\n{\n    0\n}\n";
+        let texts = [app].into_iter().chain(modules.iter().copied());
+        let files: Vec<_> =
+            texts.enumerate().map(|(n, text)| (format!("m{n}.spx"), text.to_owned())).collect();
+        let paths: Vec<_> = files.iter().map(|(path, _)| path).collect();
+        let manifest = format!(
+            "schema = \"semaprax.project.v8\"\nname = \"demo\"\nversion = \"0.1.0\"\n\
+             profile = \"owned-data-api.v1\"\nentry = \"app\"\nsources = {paths:?}\n\
+             web_exports = []\ntests = [\"tests\"]\n"
+        );
+        Project { manifest, files }
+    }
+
+    /// The test module holds `declarations` and a `main` with this body.
+    pub(crate) fn with_main(declarations: &str, body: &str) -> Self {
+        Self::of(&[&format!(
+            "module tests; {declarations} @id(\"main\") fn main() -> i64 {{ {body} }}"
+        )])
+    }
+
+    pub(crate) fn checked<T>(
+        &self,
+        profile: Profile,
+        work: impl FnOnce(&Program<'_>, &mut Arena<'_>, Report<'_>) -> Result<T, Failure>,
+    ) -> Result<T, String> {
+        let sources: Vec<_> = self.files.iter().map(|(path, text)| Source { path, text }).collect();
+        let sources = sources.as_slice();
+        attempt(profile, |mut arena, report| {
+            let mut arena = arena.scratch();
+            let manifest = Manifest::parse(self.manifest.as_bytes(), &mut arena, report)?;
+            let program = Program::check(manifest, &sources, &mut arena, report)?;
+            work(&program, &mut arena, report)
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.checked(Profile::Mcu, |_, _, _| Ok(()))
+    }
 }

@@ -11,8 +11,7 @@ pub(super) struct Pending<'a> {
 
 impl<'a> Pending<'a> {
     pub(super) fn all(text: &'a str) -> Self {
-        let any = memchr::memmem::find(text.as_bytes(), b"//").is_some();
-        if any { Self { text, at: 0 } } else { Self::none() }
+        Self { text, at: 0 }
     }
 
     pub(super) fn none() -> Self {

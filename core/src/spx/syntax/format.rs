@@ -21,10 +21,14 @@ impl Syntax<'_> {
     /// Writes the whole file in canonical form.
     pub fn format(&self, comments: Comments, sink: &mut dyn Sink) {
         let comments = match comments {
-            Comments::Keep => Pending::all(self.text),
-            Comments::Drop => Pending::none(),
+            Comments::Keep if self.may_have_comments() => Pending::all(self.text),
+            _ => Pending::none(),
         };
         Printer { syntax: *self, sink, comments, indent: 0 }.file();
+    }
+
+    pub(crate) fn may_have_comments(&self) -> bool {
+        memchr::memmem::find(self.text.as_bytes(), b"//").is_some()
     }
 
     /// Writes an expression, statement, pattern, type, parameter or path in canonical form, on
