@@ -1,0 +1,111 @@
+//! From a query to a selection: gathers the evidence, or opens a snapshot, and asks the core.
+
+use std::path::Path;
+
+use testsift_core::declare::Lifetime;
+use testsift_core::graph::Builder;
+use testsift_core::ledger::GapKind;
+use testsift_core::profile::{Full, Profile};
+use testsift_core::selection::{self, Selection};
+use testsift_core::snapshot::{Provenance, Snapshot};
+
+use testsift_core::storage::Arena;
+
+use crate::args::QueryArgs;
+use crate::change::Change;
+use crate::ecosystem::{self, Ecosystem, Job};
+use crate::error::{Error, Result};
+use crate::memory::Memory;
+use crate::project::Project;
+use crate::{disk, term};
+
+/// A snapshot's bytes and the change to judge by them.
+pub(crate) struct Question {
+    pub(crate) snapshot: Vec<u8>,
+    pub(crate) change: Change,
+    pub(crate) strict: bool,
+}
+
+impl Question {
+    /// The question that `select` and `why` ask.
+    pub(crate) fn gather(project: &Project, query: &QueryArgs, profile: Profile) -> Result<Self> {
+        if let Some(file) = &query.snapshot {
+            return Question::stored(project, query, file);
+        }
+        let mut ecosystems = ecosystem::discover(project)?;
+        let change = Change::find(project, &query.change, None)?;
+        let snapshot =
+            pack(Job { project, change: &change }, &mut ecosystems, Lifetime::Live, profile)?;
+        Ok(Question { snapshot, change, strict: query.strict })
+    }
+
+    /// The question of what changed since the snapshot in `file`.
+    pub(crate) fn stored(project: &Project, query: &QueryArgs, file: &Path) -> Result<Self> {
+        let snapshot = disk::read(file)?;
+        let opened = Snapshot::open(&snapshot).map_err(|e| Error::in_file(file, &snapshot, e))?;
+        let change = Change::find(project, &query.change, Some(opened.provenance()))?;
+        Ok(Question { snapshot, change, strict: query.strict })
+    }
+
+    /// Selects, and lends the selection to `then`.
+    pub(crate) fn answer<T>(
+        &self,
+        profile: Profile,
+        then: impl FnOnce(&Selection<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let mut memory = Memory::new(profile)?;
+        let request = self.change.request(self.strict);
+        then(&selection::select(self.open()?, request, &mut memory.arena())?)
+    }
+
+    pub(crate) fn open(&self) -> Result<Snapshot<'_>> {
+        Snapshot::open(&self.snapshot)
+            .map_err(|error| Error::input(format_args!("the snapshot: {error}")))
+    }
+}
+
+/// Packs the evidence of `ecosystems`. If a table fills, the snapshot holds only the tests and a
+/// gap that says so.
+pub(crate) fn pack(
+    job: Job<'_>,
+    ecosystems: &mut [Box<dyn Ecosystem>],
+    lifetime: Lifetime,
+    profile: Profile,
+) -> Result<Vec<u8>> {
+    let stored = lifetime == Lifetime::Stored;
+    let provenance = if stored { job.change.provenance() } else { Provenance::default() };
+    let declarations = job.project.config.declarations();
+    let whole = pack_graph(profile, provenance, |graph, mut arena| {
+        ecosystems.iter_mut().try_for_each(|each| each.describe(job, graph, arena.scratch()))?;
+        Ok(graph.declare(&declarations, lifetime)?)
+    });
+    let Some(full) = whole.as_ref().err().and_then(Error::full) else { return whole };
+
+    // Naming every test is no analysis, so it may use what memory the machine has.
+    let listed = pack_graph(Profile::Host, provenance, |graph, mut arena| {
+        ecosystems.iter_mut().try_for_each(|each| each.list_tests(job, graph, arena.scratch()))?;
+        Ok(graph.global_gap(GapKind::TableFull, full)?)
+    });
+    match listed.as_ref().err().and_then(Error::full) {
+        Some(full) => pack_gap(GapKind::NoTestList, full),
+        None => listed,
+    }
+}
+
+fn pack_gap(kind: GapKind, full: Full) -> Result<Vec<u8>> {
+    pack_graph(Profile::Host, Provenance::default(), |graph, _| Ok(graph.global_gap(kind, full)?))
+}
+
+fn pack_graph(
+    profile: Profile,
+    provenance: Provenance<'_>,
+    fill: impl FnOnce(&mut Builder<'_>, Arena<'_>) -> Result<()>,
+) -> Result<Vec<u8>> {
+    let mut memory = Memory::new(profile)?;
+    let mut arena = memory.arena();
+    let mut graph = Builder::new(&mut arena)?;
+    fill(&mut graph, arena.scratch())?;
+    let bytes = graph.pack(provenance, &mut arena)?;
+    term::detail(format_args!("packed the graph into {} bytes", bytes.len()));
+    Ok(bytes.to_vec())
+}

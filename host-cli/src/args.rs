@@ -1,0 +1,243 @@
+//! The command line. These definitions also make the help, the man page and the completions.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+use testsift_core::profile::Profile;
+use testsift_core::selection::Shard;
+
+const EXIT_STATUSES: &str = "\
+Exit status:
+  0    select: a justified subset, possibly empty or all; run: tests ran and passed
+  1    run: did not pass; verify: the file does not check out
+  4    run: nothing selected (0 with --no-tests pass)
+  10   select: fell back to every known test
+  11   the tests cannot be listed
+  64   wrong usage
+  65   bad input
+  70   internal error
+  130  run: interrupted";
+
+/// Says which tests a change can affect, shows why, runs them and leaves a receipt.
+#[derive(Parser)]
+#[command(name = "testsift", version, max_term_width = 100, after_long_help = EXIT_STATUSES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Everywhere")]
+pub(crate) struct Global {
+    /// Act as if started in DIR
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    pub(crate) directory: Option<PathBuf>,
+    /// Work within the capacities of this class of machine
+    #[arg(long, global = true, default_value = "host", value_parser = profile_parser())]
+    pub(crate) profile: Profile,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    pub(crate) color: ColorChoice,
+    /// Say what is read and which programs are started
+    #[arg(short, long, global = true)]
+    pub(crate) verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Print the tests that a change can affect
+    #[command(visible_alias = "analyze", after_long_help = EXIT_STATUSES)]
+    Select(SelectArgs),
+    /// Build, select, and run the selected tests
+    #[command(after_long_help = EXIT_STATUSES)]
+    Run(RunArgs),
+    /// Show the chain that selects a test, or the evidence that clears it
+    Why(WhyArgs),
+    /// Ask CMake for its File API reply, and write a testsift.toml from the gaps found
+    Init(EvidenceArgs),
+    /// Pack the evidence into one file, to select from without a build tree
+    Snapshot(SnapshotArgs),
+    /// Recheck a receipt, a report or a snapshot
+    Verify(VerifyArgs),
+    /// Print a shell's completion script
+    Completions {
+        /// The shell to complete for
+        shell: clap_complete::Shell,
+    },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args)]
+pub(crate) struct SelectArgs {
+    /// What to print
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) format: OutputFormat,
+    /// Spell out each link of each chain; on stderr, unless the format is human
+    #[arg(long)]
+    pub(crate) explain: bool,
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OutputFormat {
+    /// The count, each test with its chain, and the gaps
+    #[default]
+    Human,
+    /// One sorted test name a line
+    Names,
+    /// Canonical JSON
+    Json,
+    /// The build targets that the selected tests need
+    Targets,
+    /// The chains as a Graphviz graph
+    Dot,
+}
+
+#[derive(Args)]
+pub(crate) struct WhyArgs {
+    /// The test's name
+    pub(crate) test: OsString,
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct RunArgs {
+    /// Run every test, whatever changed
+    #[arg(long)]
+    pub(crate) all: bool,
+    /// Do not build first; a build known to be stale does not pass
+    #[arg(long)]
+    pub(crate) no_build: bool,
+    /// Whether an empty selection exits with 0 or with 4
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) no_tests: NoTests,
+    /// Run part I of N; tests that share a fixture stay together
+    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    pub(crate) shard: Option<Shard>,
+    /// Write the receipt here [default: testsift-receipt.json in a CMake build tree]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) receipt: Option<PathBuf>,
+    /// Write a JUnit report here
+    #[arg(long, value_name = "FILE")]
+    pub(crate) junit: Option<PathBuf>,
+    /// Passed on to the test runner
+    #[arg(last = true, value_name = "RUNNER-ARGS")]
+    pub(crate) runner_args: Vec<OsString>,
+    #[command(flatten)]
+    pub(crate) query: QueryArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum NoTests {
+    Pass,
+    #[default]
+    Fail,
+}
+
+#[derive(Args)]
+pub(crate) struct SnapshotArgs {
+    /// Where to write the snapshot
+    #[arg(short, long, value_name = "FILE")]
+    pub(crate) output: PathBuf,
+    #[command(flatten)]
+    pub(crate) evidence: EvidenceArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct VerifyArgs {
+    /// The file to recheck. Digests show integrity, not authorship
+    pub(crate) file: PathBuf,
+}
+
+/// A change, and the evidence to judge it by.
+#[derive(Args, Default)]
+pub(crate) struct QueryArgs {
+    /// Let any gap select every known test
+    #[arg(long)]
+    pub(crate) strict: bool,
+    /// Select from a snapshot, with no build tree
+    #[arg(long, value_name = "FILE")]
+    pub(crate) snapshot: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) change: ChangeArgs,
+    #[command(flatten)]
+    pub(crate) evidence: EvidenceArgs,
+}
+
+#[derive(Args, Default)]
+#[command(next_help_heading = "The change")]
+pub(crate) struct ChangeArgs {
+    /// The working tree, untracked files included, against its merge base with REV [default: HEAD]
+    #[arg(long, value_name = "REV", conflicts_with_all = ["changed_files", "changed"])]
+    pub(crate) base: Option<OsString>,
+    /// Take the index in place of the working tree
+    #[arg(long, conflicts_with_all = ["changed_files", "changed"])]
+    pub(crate) staged: bool,
+    /// The changed paths, one a line, from the project root or absolute; - is standard input
+    #[arg(long, value_name = "FILE")]
+    pub(crate) changed_files: Option<PathBuf>,
+    /// A changed path, from the project root or absolute; may be repeated
+    #[arg(long, value_name = "PATH")]
+    pub(crate) changed: Vec<OsString>,
+}
+
+#[derive(Args, Default, Clone)]
+#[command(next_help_heading = "The evidence")]
+pub(crate) struct EvidenceArgs {
+    /// The top of the project's sources [default: found from the current directory]
+    #[arg(long, value_name = "DIR")]
+    pub(crate) project_root: Option<PathBuf>,
+    /// The CMake build tree [default: found in the project]
+    #[arg(short = 'B', long, value_name = "DIR")]
+    pub(crate) build_root: Option<PathBuf>,
+    /// The configuration of a multi-configuration build tree [default: the one that is built]
+    #[arg(long, value_name = "NAME")]
+    pub(crate) configuration: Option<String>,
+    /// The File API reply directory
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub(crate) cmake_reply: Option<PathBuf>,
+    /// One index in the File API reply [default: the latest]
+    #[arg(long, value_name = "FILE", hide_short_help = true)]
+    pub(crate) cmake_index: Option<PathBuf>,
+    /// Saved output of `ctest --show-only=json-v1`, so that CTest is not started
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ctest_info: Option<PathBuf>,
+    /// Use only the depfiles listed in FILE, one a line, from the build root
+    #[arg(long, value_name = "FILE", hide_short_help = true, conflicts_with = "dep_root")]
+    pub(crate) dep_list: Option<PathBuf>,
+    /// Use only the depfiles found below DIR
+    #[arg(long, value_name = "DIR", hide_short_help = true)]
+    pub(crate) dep_root: Option<PathBuf>,
+    /// Read paths that the evidence recorded below OLD as paths below NEW; may be repeated
+    #[arg(long, value_name = "OLD=NEW", hide_short_help = true, value_parser = parse_mapping)]
+    pub(crate) map_root: Vec<(PathBuf, PathBuf)>,
+    /// Ignore file times: vouch that the tree was built from these sources, the change aside
+    #[arg(long, hide_short_help = true)]
+    pub(crate) assume_built: bool,
+}
+
+fn profile_parser() -> impl TypedValueParser<Value = Profile> {
+    PossibleValuesParser::new(Profile::ALL.map(Profile::name)).try_map(|name| {
+        Profile::ALL.into_iter().find(|p| p.name() == name).ok_or("no such profile")
+    })
+}
+
+fn parse_shard(text: &str) -> Result<Shard, &'static str> {
+    text.split_once('/')
+        .and_then(|(index, count)| Shard::new(index.parse().ok()?, count.parse().ok()?))
+        .ok_or("expected I/N with I from 1 to N, such as 2/4")
+}
+
+fn parse_mapping(text: &str) -> Result<(PathBuf, PathBuf), &'static str> {
+    text.split_once('=')
+        .filter(|(old, new)| old.starts_with('/') && !new.is_empty())
+        .map(|(old, new)| (old.into(), new.into()))
+        .ok_or("expected OLD=NEW with an absolute OLD, such as /src=.")
+}

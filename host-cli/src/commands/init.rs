@@ -1,0 +1,72 @@
+//! `init`: gets the evidence in place, and suggests declarations for the gaps in it.
+
+use testsift_core::declare::{self, Lifetime};
+use testsift_core::selection::Format;
+use testsift_core::sink::Sink;
+
+use crate::analysis::{self, Question};
+use crate::args::{EvidenceArgs, Global};
+use crate::change::Change;
+use crate::ecosystem::{self, Job};
+use crate::error::{Result, exit};
+use crate::project::Project;
+use crate::{disk, term};
+
+const PREAMBLE: &str = r#"# What testsift cannot learn from the project itself. Each line is a promise: a wrong one can
+# make it skip a test that would fail. Patterns are globs, and paths start from this directory.
+version = 1
+
+# Paths that no test reads. Any other changed path that nothing explains selects every test.
+# ignore = ["docs", "*.md"]
+
+# Further files that some tests read; {name} stands for each test's name.
+# tests."parse_*".inputs = ["tests/data/{name}.txt"]
+
+# Tests to run for every change.
+# always = ["smoke"]
+"#;
+
+pub(crate) fn init(global: &Global, args: &EvidenceArgs) -> Result<u8> {
+    let project = Project::find(args)?;
+    let mut ecosystems = ecosystem::discover(&project)?;
+    ecosystems.iter_mut().try_for_each(|ecosystem| ecosystem.set_up(&project))?;
+    let change = Change::default();
+    let job = Job { project: &project, change: &change };
+    let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
+    let question = Question { snapshot, change, strict: false };
+    let suggestions = question.answer(global.profile, |selection| {
+        term::eprint(|sink| {
+            writeln!(sink, "Found {} tests", selection.known_tests().count());
+            selection.write_caveats(Format::Human, term::stderr_style(), sink);
+        });
+        Ok(term::collect(|sink| selection.write_suggestions(sink)))
+    })?;
+
+    let file = project.root.join(declare::FILE_NAME);
+    if file.symlink_metadata().is_ok() {
+        term::note(format_args!("\nKept the existing {}", declare::FILE_NAME));
+        term::print(|sink| sink.put(&suggestions))?;
+    } else {
+        let content = term::collect(|sink| {
+            sink.put(PREAMBLE.as_bytes());
+            write_build_tree(&project, sink);
+            sink.put(&suggestions);
+        });
+        disk::write_atomically(&file, &content)?;
+        term::note(format_args!("\nWrote {}", declare::FILE_NAME));
+    }
+    Ok(exit::SUCCESS)
+}
+
+/// Remembers a build tree that the user named, if it lies in the project.
+fn write_build_tree(project: &Project, sink: &mut dyn Sink) {
+    let named = project.evidence.build_root.as_deref().map(disk::resolve);
+    let inside = named.as_deref().and_then(|tree| tree.strip_prefix(&project.root).ok()?.to_str());
+    if let Some(tree) = inside.filter(|tree| !tree.contains(|c: char| c == '\'' || c.is_control()))
+    {
+        writeln!(
+            sink,
+            "\n# The CMake build tree, unless --build-root names another.\nbuild = '{tree}'"
+        );
+    }
+}

@@ -1,0 +1,42 @@
+//! `snapshot`: packs the evidence into a file.
+
+use testsift_core::declare::Lifetime;
+use testsift_core::ledger::Verdict;
+use testsift_core::selection::Format;
+
+use crate::analysis::{self, Question};
+use crate::args::{Global, SnapshotArgs};
+use crate::change::Change;
+use crate::ecosystem::{self, Job};
+use crate::error::Result;
+use crate::project::Project;
+use crate::term::shown;
+use crate::{disk, term};
+
+pub(crate) fn snapshot(global: &Global, args: &SnapshotArgs) -> Result<u8> {
+    let mut project = Project::find(&args.evidence)?;
+    project.own([&Some(args.output.clone())]);
+    let mut ecosystems = ecosystem::discover(&project)?;
+    let change = Change::uncommitted(&project)?;
+    let job = Job { project: &project, change: &change };
+    let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Stored, global.profile)?;
+
+    // An empty change shows the gaps that every later selection will have.
+    let question = Question { snapshot, change: Change::default(), strict: false };
+    question.answer(global.profile, |selection| {
+        if matches!(selection.verdict(), Verdict::Subset(_)) {
+            disk::write_atomically(&args.output, &question.snapshot)?;
+            let (graph, bytes) = (question.open()?, question.snapshot.len());
+            let (tests, nodes, edges) =
+                (graph.test_count(), graph.node_count(), graph.edge_count());
+            let file = shown(&args.output);
+            term::note(format_args!(
+                "Wrote {file}: {tests} tests, {nodes} nodes, {edges} edges, {bytes} bytes"
+            ));
+        } else {
+            term::note("No snapshot was written: this evidence could never rule a test out");
+        }
+        term::eprint(|sink| selection.write_caveats(Format::Human, term::stderr_style(), sink));
+        Ok(selection.verdict().exit_status())
+    })
+}

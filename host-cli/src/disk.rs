@@ -1,0 +1,147 @@
+//! The file system: the core's view of it, bounded reads and atomic writes.
+
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use testsift_core::files::{Entry, Files, ReadError, Stat};
+
+use crate::error::{Context, Error, Result};
+use crate::term::shown;
+
+/// The largest file that a user can hand to a command.
+const MAX_INPUT_BYTES: u64 = 1 << 30;
+
+pub(crate) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_bytes()
+}
+
+pub(crate) fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
+}
+
+/// Reads a file that the user named; `-` is standard input.
+pub(crate) fn read(file: &Path) -> Result<Vec<u8>> {
+    read_at_most(file, MAX_INPUT_BYTES)
+}
+
+/// Like [`read`], for a file that has a lower limit.
+pub(crate) fn read_at_most(file: &Path, limit: u64) -> Result<Vec<u8>> {
+    let too_large = || Error::input(format_args!("{} has more than {limit} bytes", shown(file)));
+    let mut content = Vec::new();
+    let read = if file == Path::new("-") {
+        io::stdin().take(limit + 1).read_to_end(&mut content)
+    } else {
+        let opened = File::open(file).on("cannot read", file)?;
+        match opened.metadata().on("cannot read", file)?.len() {
+            len if len > limit => return Err(too_large()),
+            len => content.reserve(len as usize),
+        }
+        opened.take(limit + 1).read_to_end(&mut content)
+    };
+    if read.on("cannot read", file)? as u64 > limit { Err(too_large()) } else { Ok(content) }
+}
+
+/// Reads text that a person or a shell wrote. UTF-16, as PowerShell writes it, becomes UTF-8.
+pub(crate) fn read_text(file: &Path, limit: u64) -> Result<Vec<u8>> {
+    let content = read_at_most(file, limit)?;
+    let unit: fn([u8; 2]) -> u16 = match content.get(..2) {
+        Some(b"\xff\xfe") => u16::from_le_bytes,
+        Some(b"\xfe\xff") => u16::from_be_bytes,
+        _ => return Ok(content),
+    };
+    let (pairs, odd) = content[2..].as_chunks();
+    let text = String::from_utf16(&pairs.iter().copied().map(unit).collect::<Vec<_>>());
+    let broken = || Error::input(format_args!("{} is broken UTF-16", shown(file)));
+    text.ok().filter(|_| odd.is_empty()).map(String::into_bytes).ok_or_else(broken)
+}
+
+/// Replaces `file` so that a reader, or a crash, sees either the old content or all of the new.
+pub(crate) fn write_atomically(file: &Path, content: &[u8]) -> Result<()> {
+    let existing = fs::metadata(file).ok();
+    let write = || -> io::Result<()> {
+        // Renaming over a device or a pipe would replace it.
+        if existing.as_ref().is_some_and(|meta| !meta.is_file()) {
+            return fs::write(file, content);
+        }
+        let target = resolve(file);
+        let directory = target.parent().unwrap_or(Path::new("/"));
+        fs::create_dir_all(directory)?;
+        let mode = existing.as_ref().map_or(Permissions::from_mode(0o666), |m| m.permissions());
+        let mut draft = tempfile::Builder::new()
+            .prefix(".testsift")
+            .permissions(mode)
+            .tempfile_in(directory)?;
+        draft.write_all(content)?;
+        draft.as_file().sync_all()?;
+        draft.persist(&target).map(drop).map_err(|error| error.error)
+    };
+    write().on("cannot write", file)
+}
+
+/// `path` made absolute, with symbolic links resolved as far as it exists.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    let resolved = absolute.ancestors().find_map(|known| {
+        let mut real = fs::canonicalize(known).ok()?;
+        real.extend(absolute.strip_prefix(known).ok()?);
+        Some(real)
+    });
+    resolved.unwrap_or(absolute)
+}
+
+/// The real file system, for the core's front ends.
+pub(crate) struct Disk;
+
+impl Files for Disk {
+    fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let failure = |error: io::Error| match error.kind() {
+            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ReadError::Missing,
+            _ => ReadError::Unreadable,
+        };
+        // Without NONBLOCK, opening a pipe that the evidence names would wait for a writer.
+        let flags = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+        let mut file =
+            File::options().read(true).custom_flags(flags).open(path(file)).map_err(failure)?;
+        let meta = file.metadata().map_err(failure)?;
+        if !meta.is_file() {
+            return Err(ReadError::Unreadable);
+        }
+        let len = usize::try_from(meta.len()).unwrap_or(usize::MAX);
+        file.read_exact(buffer.get_mut(..len).ok_or(ReadError::TooLarge(len))?).map_err(failure)?;
+        Ok(len)
+    }
+
+    fn stat(&self, file: &[u8]) -> Option<Stat> {
+        let own = fs::symlink_metadata(path(file)).ok()?;
+        let is_link = own.is_symlink();
+        let meta = if is_link { fs::metadata(path(file)).ok()? } else { own };
+        let ns = |seconds: i64, nanos: i64| {
+            u64::try_from(seconds.saturating_mul(1_000_000_000).saturating_add(nanos)).unwrap_or(0)
+        };
+        Some(Stat {
+            is_directory: meta.is_dir(),
+            is_link,
+            modified_ns: ns(meta.mtime(), meta.mtime_nsec()),
+            placed_ns: ns(meta.ctime(), meta.ctime_nsec()),
+        })
+    }
+
+    fn resolve(&self, file: &[u8]) -> Option<testsift_core::path::PathBuf> {
+        testsift_core::path::PathBuf::join(b"", bytes(&resolve(path(file))))
+    }
+
+    fn list(&self, directory: &[u8], each: &mut dyn FnMut(&[u8], Entry)) {
+        for entry in fs::read_dir(path(directory)).into_iter().flatten().flatten() {
+            let kind = match entry.file_type() {
+                Ok(kind) if kind.is_dir() => Entry::Directory,
+                Ok(kind) if kind.is_symlink() => Entry::Link,
+                _ => Entry::File,
+            };
+            each(entry.file_name().as_bytes(), kind);
+        }
+    }
+}

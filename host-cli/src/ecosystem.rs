@@ -1,0 +1,68 @@
+//! What the commands need of a kind of project, and which kinds there are.
+
+use std::path::{Path, PathBuf};
+
+use testsift_core::graph::{Builder, Runner};
+use testsift_core::storage::Arena;
+
+use crate::args::{EvidenceArgs, RunArgs};
+use crate::change::Change;
+use crate::error::{Error, Result};
+use crate::project::Project;
+use crate::run::{Chosen, Part};
+use crate::term::shown;
+
+/// A project and the change to it.
+#[derive(Clone, Copy)]
+pub(crate) struct Job<'a> {
+    pub(crate) project: &'a Project,
+    pub(crate) change: &'a Change,
+}
+
+/// One kind of project. A repository can hold several; they share one graph and one receipt.
+pub(crate) trait Ecosystem {
+    fn runner(&self) -> Runner;
+
+    /// For `init`: makes sure that there is evidence to read.
+    fn set_up(&mut self, _project: &Project) -> Result<()> {
+        Ok(())
+    }
+
+    /// For `run`, before anything is selected: builds. What goes wrong with the project itself,
+    /// such as a compiler error, is kept for [`run`](Ecosystem::run) to report.
+    fn prepare(&mut self, _job: Job<'_>, _args: &RunArgs) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds this project's evidence and tests. `arena` is scratch space.
+    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()>;
+
+    /// Adds only the tests, for when [`describe`](Ecosystem::describe) filled a table.
+    fn list_tests(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>)
+    -> Result<()>;
+
+    /// Runs exactly `tests`, which may be none. A run that does not pass is a result, not an error.
+    fn run(&mut self, job: Job<'_>, args: &RunArgs, tests: &[Chosen]) -> Result<Vec<Part>>;
+
+    /// Where the receipt goes when the user names no file.
+    fn default_receipt(&self) -> Option<PathBuf> {
+        None
+    }
+}
+
+/// The kinds of project found at the root.
+pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
+    let found: Vec<Box<dyn Ecosystem>> = Vec::new();
+    if found.is_empty() {
+        let message =
+            format!("found no project that testsift can read in {}", shown(&project.root));
+        return Err(Error::input(message).hint("name it with --project-root or --build-root"));
+    }
+    Ok(found)
+}
+
+/// The root of the project that the current directory is in. `directories` are the current one
+/// and those above it, nearest first.
+pub(crate) fn root(directories: &[&Path], _evidence: &EvidenceArgs) -> Option<PathBuf> {
+    directories.iter().find(|dir| dir.join("semaprax.toml").is_file()).map(|dir| dir.to_path_buf())
+}

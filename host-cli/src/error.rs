@@ -1,0 +1,155 @@
+//! Failures of the command itself, their exit statuses, and how they are shown.
+
+use std::fmt::Display;
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use testsift_core::diag;
+use testsift_core::profile::Full;
+use testsift_core::selection::Style;
+
+use crate::term::{self, shown};
+
+/// Exit statuses. Those of a selection come from the ledger's verdict.
+pub(crate) mod exit {
+    pub(crate) const SUCCESS: u8 = 0;
+    pub(crate) const NOT_PASSED: u8 = 1;
+    pub(crate) const NOTHING_SELECTED: u8 = 4;
+    pub(crate) const USAGE: u8 = 64;
+    pub(crate) const INPUT: u8 = 65;
+    pub(crate) const INTERNAL: u8 = 70;
+    pub(crate) const INTERRUPTED: u8 = 130;
+}
+
+pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why a command stops. It says what went wrong, where, and what to try.
+#[derive(Debug)]
+pub(crate) struct Error(Box<Details>);
+
+#[derive(Debug, Default)]
+struct Details {
+    status: u8,
+    code: Option<String>,
+    message: String,
+    place: Option<Place>,
+    hint: Option<String>,
+    full: Option<Full>,
+}
+
+#[derive(Debug)]
+struct Place {
+    file: String,
+    text: String,
+    span: Range<usize>,
+}
+
+impl Error {
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self::new(exit::USAGE, message)
+    }
+
+    pub(crate) fn input(message: impl Display) -> Self {
+        Self::new(exit::INPUT, message)
+    }
+
+    pub(crate) fn new(status: u8, message: impl Display) -> Self {
+        Error(Box::new(Details { status, message: message.to_string(), ..Details::default() }))
+    }
+
+    /// A core reader's complaint about `text`, which was read from `file`.
+    pub(crate) fn in_file(file: &Path, text: &[u8], error: diag::Error) -> Self {
+        let plain = Self::input(format_args!("{}: {error}", shown(file))).code(error.code());
+        match error.offset() {
+            Some(offset) if text.contains(&0) => {
+                Self::input(format_args!("{}: at byte {offset}: {error}", shown(file)))
+                    .code(error.code())
+            }
+            Some(offset) => plain.at(file, text, offset..offset),
+            None => plain,
+        }
+    }
+
+    /// Adds a stable code.
+    pub(crate) fn code(mut self, code: impl Display) -> Self {
+        self.0.code = Some(code.to_string());
+        self
+    }
+
+    /// Adds the place: `span` of `text`, which was read from `file`.
+    pub(crate) fn at(mut self, file: &Path, text: &[u8], span: Range<usize>) -> Self {
+        // Decoding up to each end keeps the span on character boundaries of the decoded text.
+        let start = span.start.min(text.len());
+        let end = span.end.clamp(start, text.len());
+        let decode = |bytes| String::from_utf8_lossy(bytes).into_owned();
+        let (before, inside) = (decode(&text[..start]), decode(&text[start..end]));
+        let span = before.len()..before.len() + inside.len();
+        let text = before + &inside + &decode(&text[end..]);
+        self.0.place = Some(Place { file: shown(file).to_string(), text, span });
+        self
+    }
+
+    /// Adds what to try.
+    pub(crate) fn hint(mut self, hint: impl Display) -> Self {
+        self.0.hint = Some(hint.to_string());
+        self
+    }
+
+    /// The table that filled, if that is the failure.
+    pub(crate) fn full(&self) -> Option<Full> {
+        self.0.full
+    }
+
+    /// Prints the error on stderr and returns its exit status.
+    pub(crate) fn report(&self) -> u8 {
+        self.print(Level::ERROR);
+        self.0.status
+    }
+
+    /// Prints the error on stderr under `level`.
+    pub(crate) fn print(&self, level: Level<'_>) {
+        let Details { code, message, place, hint, .. } = &*self.0;
+        let title = level.primary_title(message);
+        let mut group = Group::with_title(match code {
+            Some(code) => title.id(code),
+            None => title,
+        });
+        if let Some(Place { file, text, span }) = place {
+            let mark = AnnotationKind::Primary.span(span.clone());
+            group = group.element(Snippet::source(text).path(file).annotation(mark));
+        }
+        if let Some(hint) = hint {
+            group = group.element(Level::HELP.message(hint));
+        }
+        let plain = term::stderr_style() == Style::Plain;
+        let renderer = if plain { Renderer::plain() } else { Renderer::styled() };
+        term::note(renderer.render(&[group]));
+    }
+}
+
+impl Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.message.fmt(f)
+    }
+}
+
+impl From<Full> for Error {
+    fn from(full: Full) -> Self {
+        let mut error = Error::input(full).code("TABLE_FULL");
+        error.0.full = Some(full);
+        error
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub(crate) trait Context<T> {
+    /// `action` reads like "cannot read".
+    fn on(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T> Context<T> for std::io::Result<T> {
+    fn on(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|error| Error::input(format_args!("{action} {}: {error}", shown(path))))
+    }
+}

@@ -1,0 +1,57 @@
+//! The `testsift` command: files, git, processes and the terminal around the core.
+//!
+//! No selection rule lives here. A command parses its arguments, gathers bytes for the core, and
+//! prints or acts on what the core answers.
+
+mod analysis;
+mod args;
+mod change;
+mod commands;
+mod config;
+mod disk;
+mod ecosystem;
+mod error;
+mod git;
+mod memory;
+mod process;
+mod project;
+mod run;
+mod term;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use args::{Cli, Command};
+use error::{Context, Result, exit};
+
+fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { exit::USAGE.into() } else { ExitCode::SUCCESS };
+        }
+    };
+    term::configure(cli.global.color, cli.global.verbose);
+    // A panic is our own bug. Its message is already out; what matters is that it is no success.
+    let status = std::panic::catch_unwind(|| dispatch(&cli)).unwrap_or(Ok(exit::INTERNAL));
+    ExitCode::from(status.unwrap_or_else(|error| error.report()))
+}
+
+fn dispatch(cli: &Cli) -> Result<u8> {
+    if let Some(directory) = &cli.global.directory {
+        std::env::set_current_dir(directory).on("cannot enter", directory)?;
+    }
+    let global = &cli.global;
+    match &cli.command {
+        Command::Select(args) => commands::select(global, args),
+        Command::Why(args) => commands::why(global, args),
+        Command::Run(args) => run::command(global, args),
+        Command::Init(args) => commands::init(global, args),
+        Command::Snapshot(args) => commands::snapshot(global, args),
+        Command::Verify(args) => commands::verify(args),
+        Command::Completions { shell } => commands::completions(*shell),
+        Command::Man => commands::man(),
+    }
+}

@@ -1,0 +1,146 @@
+//! `run`: builds, selects, hands each runner its tests, and reports what happened.
+
+mod junit;
+mod part;
+mod progress;
+pub(crate) mod receipt;
+mod recheck;
+
+pub(crate) use part::{Fault, Part, TestResult};
+pub(crate) use progress::Progress;
+pub(crate) use recheck::recheck;
+use testsift_core::declare::Lifetime;
+use testsift_core::graph::Runner;
+use testsift_core::ledger::Verdict;
+use testsift_core::outcome::Outcome;
+use testsift_core::profile::Profile;
+use testsift_core::selection::{Format, Selection, Shard, Test};
+
+use crate::analysis::{self, Question};
+use crate::args::{Global, NoTests, RunArgs};
+use crate::change::Change;
+use crate::ecosystem::{self, Ecosystem, Job};
+use crate::error::{Result, exit};
+use crate::memory::Memory;
+use crate::project::Project;
+use crate::{disk, process, term};
+
+/// A test to run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) struct Chosen {
+    pub(crate) runner: Runner,
+    pub(crate) name: Vec<u8>,
+    /// How many tests of that name its runner lists before it.
+    pub(crate) occurrence: u32,
+}
+
+impl From<Test<'_>> for Chosen {
+    fn from(test: Test<'_>) -> Self {
+        Chosen {
+            runner: test.runner,
+            name: test.name.bytes().collect(),
+            occurrence: test.occurrence,
+        }
+    }
+}
+
+pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
+    let mut project = Project::for_query(&args.query)?;
+    project.own([&args.receipt, &args.junit]);
+    let mut ecosystems = ecosystem::discover(&project)?;
+    let state = Change::uncommitted(&project)?;
+    let change =
+        if args.all { state.clone() } else { Change::find(&project, &args.query.change, None)? };
+    let receipt_file = args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt()));
+    let source = receipt::Source::of(&project, &state);
+
+    process::catch_interrupts();
+    let job = Job { project: &project, change: &change };
+    ecosystems.iter_mut().try_for_each(|ecosystem| ecosystem.prepare(job, args))?;
+    let question = ask(job, args, &mut ecosystems, global.profile)?;
+    question.answer(global.profile, |selection| {
+        let chosen = choose(selection, args)?;
+        let mut parts = Vec::new();
+        for ecosystem in &mut ecosystems {
+            let runner = ecosystem.runner();
+            let tests: Vec<_> =
+                chosen.iter().filter(|test| test.runner == runner).cloned().collect();
+            parts.extend(match process::was_interrupted() {
+                true => vec![Part::new(runner, &tests).with_fault(Fault::interrupted())],
+                false => ecosystem.run(job, args, &tests)?,
+            });
+        }
+        // A build that failed explains an unlisted suite better than the lack of a list does.
+        let unlisted =
+            selection.verdict() == Verdict::Unlisted && parts.iter().all(|p| p.fault.is_none());
+        if unlisted && let Some(part) = parts.first_mut() {
+            part.fault = Some(Fault::new("no_test_list", "the tests cannot be listed"));
+        }
+        parts.iter_mut().for_each(Part::account_for_chosen);
+
+        let outcome = Outcome::of_parts(parts.iter().map(Part::outcome));
+        if let Some(file) = &receipt_file {
+            let receipt = receipt::Receipt { selection, args, source: &source, parts: &parts };
+            disk::write_atomically(file, &receipt.to_bytes())?;
+            term::note(format_args!("Receipt: {}", term::shown(file)));
+        }
+        if let Some(file) = &args.junit {
+            disk::write_atomically(file, &junit::report(&parts))?;
+        }
+        term::print(|sink| part::write_summary(&parts, outcome, sink))?;
+        Ok(match outcome {
+            Outcome::Passed => exit::SUCCESS,
+            _ if process::was_interrupted() => exit::INTERRUPTED,
+            _ if unlisted => Verdict::Unlisted.exit_status(),
+            Outcome::NothingSelected if args.no_tests == NoTests::Pass => exit::SUCCESS,
+            Outcome::NothingSelected => exit::NOTHING_SELECTED,
+            _ => exit::NOT_PASSED,
+        })
+    })
+}
+
+/// The question to select by: from the fresh build, or from a snapshot that knows the same tests.
+fn ask(
+    job: Job<'_>,
+    args: &RunArgs,
+    ecosystems: &mut [Box<dyn Ecosystem>],
+    profile: Profile,
+) -> Result<Question> {
+    let snapshot = analysis::pack(job, ecosystems, Lifetime::Live, profile)?;
+    let mut live = Question { snapshot, change: job.change.clone(), strict: args.query.strict };
+    if let Some(file) = args.query.snapshot.as_ref().filter(|_| !args.all) {
+        let stored = Question::stored(job.project, &args.query, file)?;
+        let tests = |question: &Question| {
+            question
+                .answer(profile, |all| Ok(all.known_tests().map(Chosen::from).collect::<Vec<_>>()))
+        };
+        if tests(&stored)? == tests(&live)? {
+            return Ok(stored);
+        }
+        live.change.doubt = Some("the project's tests are no longer those of the snapshot".into());
+    }
+    Ok(live)
+}
+
+/// The tests of this shard. Says on stderr what they are.
+fn choose(selection: &Selection<'_>, args: &RunArgs) -> Result<Vec<Chosen>> {
+    let listed = selection.verdict() != Verdict::Unlisted;
+    let tests =
+        selection.known_tests().filter(|test| listed && args.all || selection.contains(test));
+    let mut chosen = Vec::new();
+    let mut memory = Memory::new(Profile::Host)?;
+    let shard = args.shard.unwrap_or(Shard::WHOLE);
+    selection.shard(tests, shard, memory.arena(), |test| chosen.push(test.into()))?;
+    term::eprint(|sink| {
+        if args.all && listed {
+            writeln!(sink, "All {} tests", selection.known_tests().count());
+        } else {
+            selection.write_headline(term::stderr_style(), sink);
+            selection.write_caveats(Format::Human, term::stderr_style(), sink);
+        }
+        if let Some(shard) = args.shard {
+            writeln!(sink, "Shard {} of {} has {}", shard.index(), shard.count(), chosen.len());
+        }
+    });
+    Ok(chosen)
+}

@@ -1,0 +1,125 @@
+//! What one runner did with the tests that it was given.
+
+use std::collections::HashSet;
+use std::fmt::Display;
+use std::time::Duration;
+
+use testsift_core::graph::Runner;
+use testsift_core::outcome::{Outcome, Status};
+use testsift_core::sink::{Printable, Sink};
+
+use super::Chosen;
+
+/// One runner's share of a run.
+pub(crate) struct Part {
+    pub(crate) runner: Runner,
+    /// The names of the tests that it was to run.
+    pub(crate) chosen: Vec<Vec<u8>>,
+    pub(crate) results: Vec<TestResult>,
+    pub(crate) fault: Option<Fault>,
+    /// A canonical JSON object of facts that only this runner has, with no path of this machine.
+    pub(crate) details: Vec<u8>,
+}
+
+#[derive(Clone)]
+pub(crate) struct TestResult {
+    /// The chosen test that this is, or is a case of.
+    pub(crate) test: Vec<u8>,
+    /// Which case, where the runner splits a test into several.
+    pub(crate) case: Option<String>,
+    pub(crate) status: Status,
+    pub(crate) duration: Duration,
+    /// Why it did not pass, and what it printed. These go into JUnit, never into a receipt.
+    pub(crate) message: String,
+    pub(crate) output: String,
+}
+
+/// Something other than a test's own result that keeps a run from passing.
+#[derive(Clone)]
+pub(crate) struct Fault {
+    /// A stable name, such as `stale_build`.
+    pub(crate) code: &'static str,
+    /// Goes into the receipt, so it holds no path of this machine.
+    pub(crate) message: String,
+}
+
+impl Fault {
+    pub(crate) fn new(code: &'static str, message: impl Display) -> Self {
+        Fault { code, message: message.to_string() }
+    }
+
+    pub(crate) fn interrupted() -> Self {
+        Fault::new("interrupted", "the run was interrupted")
+    }
+}
+
+impl TestResult {
+    pub(crate) fn new(test: &[u8], status: Status) -> Self {
+        let (duration, message, output) = Default::default();
+        TestResult { test: test.to_vec(), case: None, status, duration, message, output }
+    }
+
+    /// The name to show, safe to print.
+    pub(crate) fn label(&self) -> String {
+        match &self.case {
+            Some(case) => format!("{}::{}", Printable(&self.test), Printable(case.as_bytes())),
+            None => Printable(&self.test).to_string(),
+        }
+    }
+}
+
+impl Part {
+    /// A part with no results yet.
+    pub(crate) fn new(runner: Runner, chosen: &[Chosen]) -> Self {
+        let chosen = chosen.iter().map(|test| test.name.clone()).collect();
+        Part { runner, chosen, results: Vec::new(), fault: None, details: b"{}".to_vec() }
+    }
+
+    pub(crate) fn with_fault(self, fault: Fault) -> Self {
+        Part { fault: Some(fault), ..self }
+    }
+
+    /// Gives each chosen test without a result the status "not run", so that none goes missing.
+    pub(super) fn account_for_chosen(&mut self) {
+        let reported: HashSet<_> = self.results.iter().map(|result| result.test.clone()).collect();
+        let missing = self.chosen.iter().filter(|name| !reported.contains(*name));
+        self.results.extend(missing.map(|name| TestResult::new(name, Status::NotRun)));
+    }
+
+    pub(crate) fn outcome(&self) -> Outcome {
+        match self.fault {
+            Some(_) => Outcome::Fault,
+            None => Outcome::of(self.results.iter().map(|result| result.status)),
+        }
+    }
+
+    pub(crate) fn count(&self, status: Status) -> usize {
+        self.results.iter().filter(|result| result.status == status).count()
+    }
+}
+
+/// Writes what did not pass, and the last line of a run.
+pub(super) fn write_summary(parts: &[Part], outcome: Outcome, sink: &mut dyn Sink) {
+    for part in parts {
+        for result in part.results.iter().filter(|result| result.status == Status::Failed) {
+            writeln!(sink, "failed: {}", result.label());
+        }
+        if let Some(Fault { code, message }) = &part.fault {
+            writeln!(sink, "{code}: {}", Printable(message.as_bytes()));
+        }
+    }
+    sink.put(match outcome {
+        Outcome::NothingSelected => return sink.put(b"No test was selected, so none ran\n"),
+        Outcome::Passed => b"Passed:".as_slice(),
+        Outcome::NothingPassed => b"Not passed, since no test really ran:",
+        _ => b"Not passed:",
+    });
+    let count = |status| parts.iter().map(|part| part.count(status)).sum::<usize>();
+    write!(sink, " {} passed", count(Status::Passed));
+    for status in [Status::Failed, Status::Skipped, Status::NotRun] {
+        if count(status) > 0 {
+            write!(sink, ", {} {}", count(status), status.name().replace('_', " "));
+        }
+    }
+    sink.put(b"\n");
+}
