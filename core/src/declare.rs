@@ -38,6 +38,9 @@ pub enum Declaration<'a> {
     Unused { outputs: &'a str },
     /// The generators of these outputs never read this dependency.
     Unread { outputs: &'a str, dependency: &'a str },
+    /// What these Python files load by computed names is one of the declared modules; `a.*` is any
+    /// below `a`. `None` is the same promise with no module.
+    Imports { files: &'a str, modules: Option<&'a str> },
 }
 
 impl fmt::Display for Declaration<'_> {
@@ -60,6 +63,10 @@ impl fmt::Display for Declaration<'_> {
             Declaration::Unread { outputs, dependency } => {
                 write!(f, "generators.{}.unread = [{}]", q(outputs), q(dependency))
             }
+            Declaration::Imports { files, modules: Some(modules) } => {
+                write!(f, "imports.{} = [{}]", q(files), q(modules))
+            }
+            Declaration::Imports { files, modules: None } => write!(f, "imports.{} = []", q(files)),
         }
     }
 }

@@ -19,6 +19,7 @@ pub mod ledger;
 pub mod outcome;
 pub mod path;
 pub mod profile;
+pub mod python;
 pub mod selection;
 pub mod sink;
 pub mod snapshot;

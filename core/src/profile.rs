@@ -75,6 +75,15 @@ limits! {
     pub DECLARATIONS "uses of declarations":        64,         2_048,        1_000_000;
     pub NOTE_BYTES "bytes of gap details":          2 * KIB,    96 * KIB,     64 * MIB;
 
+    // Reading Python sources, and pytest's reports.
+    pub(crate) PYTHON_PATHS "paths of a Python project": 128,   8_192,        2_000_000;
+    pub(crate) PYTHON_PATH_BYTES "bytes of Python paths": 4 * KIB, 256 * KIB, 128 * MIB;
+    pub(crate) PYTHON_NAMES "distinct imported names": 256,     16_384,       2_000_000;
+    pub(crate) PYTHON_NAME_BYTES "bytes of imported names": 6 * KIB, 384 * KIB, 64 * MIB;
+    pub(crate) PYTHON_REFERENCES "Python imports":  1_024,      65_536,       16_000_000;
+    pub(crate) PYTEST_IDS "pytest ids":             256,        8_192,        4_000_000;
+    pub(crate) PYTEST_ID_BYTES "bytes of pytest ids": 16 * KIB, 768 * KIB,    256 * MIB;
+
     // Selecting.
     pub CHANGED_PATHS "changed paths":              1_024,      32_768,       2_000_000;
     pub PATH_BYTES "bytes in one path":             4 * KIB,    4 * KIB,      4 * KIB;

@@ -112,6 +112,8 @@ stored_enum! {
         /// From a test to a test that must run with it, or to a target that must be built for
         /// it. Unlike the others, this edge carries no change.
         Needs "is needed by",
+        /// Nothing rules out that code loads a module or starts a program.
+        MayLoad "may load",
     }
 }
 
@@ -155,6 +157,10 @@ impl Flags {
     pub(crate) const CHANGED: Flags = Flags(1 << 9);
     /// A test that is declared to run always.
     pub(crate) const ALWAYS: Flags = Flags(1 << 10);
+    /// A file of which it is known whether it is a test.
+    pub(crate) const LISTED: Flags = Flags(1 << 11);
+    /// The node does not match a [`LISTED`](Flags::LISTED) file.
+    pub(crate) const UNLESS_LISTED: Flags = Flags(1 << 12);
 
     pub(crate) fn has(self, any_of: Flags) -> bool {
         self.0 & any_of.0 != 0

@@ -132,4 +132,21 @@ gaps! {
     17 HiddenInput "HIDDEN_INPUT": Local, Always, IfUsed,
         "it reads a file whose name cannot be worked out, so it counts as changed",
         Act("spell the file's name out");
+
+    // pytest.
+    40 UnboundedImport "UNBOUNDED_IMPORT": Local, WhenReached, Always,
+        "it can load any module, so its tests run for every change to Python code",
+        Declare("imports.{} = [\"<module>\"]");
+    41 UndeclaredTargets "UNDECLARED_TARGETS": Local, WhenReached, Always,
+        "nothing says which targets this test uses, so it runs when any of them changes",
+        Declare("tests.{}.targets = [\"<target>\"]");
+    42 CustomCollector "CUSTOM_COLLECTOR": Unlisted, Always, Always,
+        "it makes pytest collect files that nothing lists",
+        Declare("pytest.collects = [\"<glob>\"]");
+    43 NewTestFile "NEW_TEST_FILE": Unlisted, WhenReached, Always,
+        "this may be a test file that the snapshot does not know",
+        Act("take a new snapshot");
+    44 UnreadableSettings "UNREADABLE_SETTINGS": EveryTest, Always, Always,
+        "pytest's settings cannot be read",
+        Act("correct the file");
 }

@@ -141,8 +141,13 @@ impl<'a> Selection<'a> {
     /// The targets that the selected tests need built, in order of name, or `None` if a test
     /// might need any.
     pub fn targets(&self) -> Option<impl Iterator<Item = Name<'a>>> {
-        let unknown_needs =
-            self.has_gap(GapKind::OpaqueTest) || self.has_gap(GapKind::MissingCommand);
+        let may_use_any = |test: Test<'_>| {
+            test.runner == Runner::Pytest && !self.snapshot.node(test.id).flags.has(Flags::DECLARED)
+        };
+        let unknown_needs = self.has_gap(GapKind::OpaqueTest)
+            || self.has_gap(GapKind::MissingCommand)
+            || self.snapshot.nodes_of(Kind::Target).next().is_some()
+                && self.tests().any(may_use_any);
         if unknown_needs || !matches!(self.verdict, Verdict::Subset(_)) {
             return None;
         }

@@ -1,0 +1,283 @@
+//! Turns the references of each source into edges of the graph, and into gaps where they run out.
+
+use core::fmt;
+
+use super::Listing;
+use super::resolve::Match;
+use super::scan::{Place, Reference, Use};
+use super::sources::Sources;
+use super::tree::{EntryId, Is, Tree};
+use crate::declare::Declaration;
+use crate::glob;
+use crate::graph::{Builder, Flags, Kind, NodeId, Runner, Via};
+use crate::ledger::GapKind;
+use crate::profile::{self, Full};
+use crate::sink::Printable;
+use crate::storage::{Arena, Table};
+
+pub(super) struct Linker<'a, 'g, 'm> {
+    pub(super) graph: &'a mut Builder<'g>,
+    pub(super) tree: Tree<'m>,
+    pub(super) listing: &'a Listing<'a>,
+    pub(super) declarations: &'a [Declaration<'a>],
+    sources: &'a Sources<'m>,
+    /// Each file's node, once it has one.
+    nodes: &'m mut [NodeId],
+    /// Files that some test depends on, whose own references are not linked yet.
+    pending: Table<'m, EntryId>,
+    matches: Table<'m, Match>,
+    /// Whether the file at hand is one that some test depends on.
+    for_tests: bool,
+}
+
+impl<'a, 'g, 'm> Linker<'a, 'g, 'm> {
+    pub(super) fn new(
+        graph: &'a mut Builder<'g>,
+        tree: Tree<'m>,
+        sources: &'a Sources<'m>,
+        (listing, declarations): (&'a Listing<'a>, &'a [Declaration<'a>]),
+        arena: &mut Arena<'m>,
+    ) -> Result<Self, Full> {
+        Ok(Linker {
+            nodes: arena.filled(tree.len(), NodeId::NONE)?,
+            pending: arena.table_of(profile::PYTHON_PATHS, tree.len())?,
+            matches: arena.table_of(profile::PYTHON_PATHS, tree.len())?,
+            for_tests: true,
+            graph,
+            tree,
+            listing,
+            declarations,
+            sources,
+        })
+    }
+
+    /// Links what the tests depend on, and then all other modules: a build step may run those.
+    pub(super) fn link_modules(&mut self) -> Result<(), Full> {
+        while let Some(file) = self.pending.pop() {
+            self.link(file)?;
+        }
+        self.for_tests = false;
+        for file in self.tree.entries() {
+            if self.tree.is(file, Is::Module) && !self.tree.is(file, Is::Reached) {
+                self.link(file)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn file(&mut self, file: EntryId) -> Result<NodeId, Full> {
+        if self.nodes[file.index()] == NodeId::NONE {
+            self.nodes[file.index()] = self.graph.node(Kind::File, self.tree.path(file))?;
+        }
+        Ok(self.nodes[file.index()])
+    }
+
+    pub(super) fn test(&mut self, file: EntryId) -> Result<NodeId, Full> {
+        self.graph.test(Runner::Pytest, self.tree.path(file), 0)
+    }
+
+    /// Records that `user` depends on `file`.
+    pub(super) fn uses(&mut self, user: NodeId, via: Via, file: EntryId) -> Result<(), Full> {
+        if self.for_tests && !self.tree.is(file, Is::Reached) {
+            self.tree.set(file, Is::Reached);
+            self.pending.push(file)?;
+        }
+        let node = self.file(file)?;
+        self.graph.edge(node, via, user)
+    }
+
+    fn link(&mut self, file: EntryId) -> Result<(), Full> {
+        let node = self.file(file)?;
+        let alias = self.listing.links.binary_search_by_key(&self.tree.path(file), |link| link.0);
+        if let Some(target) = alias.ok().and_then(|at| self.tree.find(self.listing.links[at].1)) {
+            self.uses(node, Via::Aliases, target)?;
+        }
+        if self.tree.is(file, Is::Module) {
+            let own = |up| self.tree.initializer(up).filter(|&initializer| initializer != file);
+            let initializer = self.tree.ancestors(file).find_map(own);
+            if let Some(initializer) = initializer {
+                self.uses(node, Via::Imports, initializer)?;
+            }
+        }
+        self.link_references(file, node, Place::Statement)?;
+        if self.for_tests && self.tree.is(file, Is::Doctest) && self.tree.is(file, Is::Test) {
+            let test = self.test(file)?;
+            self.link_references(file, test, Place::Example)?;
+        }
+        if self.for_tests && self.tree.is(file, Is::Collector) && self.listing.collects.is_none() {
+            self.graph.gap(GapKind::CustomCollector, node, "")?;
+        }
+        Ok(())
+    }
+
+    /// Links either the examples of `file` or all else in it.
+    fn link_references(&mut self, file: EntryId, user: NodeId, place: Place) -> Result<(), Full> {
+        let sources = self.sources;
+        let mut unknown = None;
+        for reference in sources.references(file) {
+            if (reference.place == Place::Example) == (place == Place::Example)
+                && !self.link_reference(file, user, reference)?
+            {
+                unknown.get_or_insert(reference.name);
+            }
+        }
+        let declared = self.link_declared(file, user)?;
+        match (declared, sources.unbounded(file, place), unknown) {
+            (Some(Ok(())), ..) => Ok(()),
+            (Some(Err(module)), ..) => {
+                self.unbounded(file, user, format_args!("{module} is declared, but does not exist"))
+            }
+            (None, Some((line, reason)), _) => {
+                self.unbounded(file, user, format_args!("line {line}: {reason}"))
+            }
+            (None, None, Some(name)) => {
+                let name = Printable(name);
+                self.unbounded(file, user, format_args!("nothing says what {name} loads"))
+            }
+            (None, None, None) => Ok(()),
+        }
+    }
+
+    /// Returns whether the edges that it adds are all that `reference` can load.
+    pub(super) fn link_reference(
+        &mut self,
+        file: EntryId,
+        user: NodeId,
+        reference: Reference<'_>,
+    ) -> Result<bool, Full> {
+        match reference.kind {
+            Use::Literal => return self.link_literal(file, user, reference.name).map(|()| true),
+            Use::Ignore | Use::IgnoreGlob => return Ok(true),
+            _ => {}
+        }
+        let (matches, mut kept) = (&mut self.matches, Ok(0));
+        matches.clear();
+        self.tree.resolve(file, reference.level, reference.name, &mut |found| {
+            kept = kept.and_then(|_| matches.push(found));
+        });
+        kept?;
+        let mut is_exact = false;
+        for index in 0..self.matches.len() {
+            let found = self.matches[index];
+            is_exact |= found.parts_left == 0 || self.tree.is(found.entry, Is::Module);
+            self.link_match(user, reference.kind, found)?;
+            if reference.kind == Use::Plugin && self.for_tests {
+                // A plugin serves the whole session, whichever file asks for it.
+                let session = self.session(file)?;
+                self.link_match(session, Use::Import, found)?;
+            }
+        }
+        // Python normalises and decodes a name, so one outside ASCII may be spelt otherwise on disk.
+        let may_differ = reference.place == Place::Statement && !reference.name.is_ascii();
+        Ok(is_exact || !(may_differ || reference.kind == Use::Main))
+    }
+
+    fn link_match(&mut self, user: NodeId, kind: Use, found: Match) -> Result<(), Full> {
+        let Match { entry, parts_left } = found;
+        let via = if kind == Use::Main { Via::Runs } else { Via::Imports };
+        if !self.tree.is(entry, Is::Directory) {
+            return self.uses(user, via, entry);
+        }
+        let initializer = self.tree.initializer(entry);
+        let main = self.tree.child(entry, b"__main__", ".py").filter(|_| kind == Use::Main);
+        for file in initializer.into_iter().chain(main) {
+            self.uses(user, via, file)?;
+        }
+        // `__all__` can list submodules, which a star import then loads.
+        let lists_names = initializer.is_some_and(|file| self.tree.is(file, Is::DefinesAll));
+        if parts_left == 0 && (kind == Use::Below || kind == Use::Star && lists_names) {
+            let group = self.modules_below(entry)?;
+            self.graph.edge(group, Via::Imports, user)?;
+        }
+        Ok(())
+    }
+
+    /// Links the files that a string names, and for code that lists directories, the directories.
+    fn link_literal(&mut self, file: EntryId, user: NodeId, name: &[u8]) -> Result<(), Full> {
+        let mut named = self.tree.first_named(name, "");
+        while let Some(entry) = named {
+            if !self.tree.is(entry, Is::Directory) {
+                self.uses(user, Via::Names, entry)?;
+            } else if self.tree.is(file, Is::Lister) && self.tree.parent(entry).is_some() {
+                let directory = self.graph.node(Kind::Directory, self.tree.path(entry))?;
+                self.graph.edge(directory, Via::Names, user)?;
+            }
+            named = self.tree.next_namesake(entry);
+        }
+        Ok(())
+    }
+
+    /// A node that stands for every module below `directory`.
+    fn modules_below(&mut self, directory: EntryId) -> Result<NodeId, Full> {
+        let group = self.graph.variant(Kind::Group, self.tree.path(directory), b"modules")?;
+        if !self.tree.is(directory, Is::Grouped) {
+            self.tree.set(directory, Is::Grouped);
+            let mut entry = directory;
+            while let Some(next) = self.tree.next_below(directory, entry) {
+                entry = next;
+                if self.tree.is(entry, Is::Module) {
+                    self.uses(group, Via::Contains, entry)?;
+                }
+            }
+        }
+        Ok(group)
+    }
+
+    /// Links the modules that `testsift.toml` says `file` can load. `None` if it says nothing; the
+    /// error is a declared module that does not exist.
+    fn link_declared(
+        &mut self,
+        file: EntryId,
+        user: NodeId,
+    ) -> Result<Option<Result<(), &'a str>>, Full> {
+        let mut declared = None;
+        for &declaration in self.declarations {
+            let Declaration::Imports { files, modules } = declaration else { continue };
+            if !glob::covers(files.as_bytes(), self.tree.path(file)) {
+                continue;
+            }
+            declared.get_or_insert(Ok(()));
+            self.graph.relies_on(declaration, None)?;
+            let Some(module) = modules else { continue };
+            let (kind, name) =
+                module.strip_suffix(".*").map_or((Use::Import, module), |name| (Use::Below, name));
+            let reference =
+                Reference { kind, place: Place::String, level: 0, name: name.as_bytes() };
+            self.link_reference(file, user, reference)?;
+            if !self.matches.iter().any(|found| found.parts_left == 0) {
+                declared = Some(Err(module));
+            }
+        }
+        Ok(declared)
+    }
+
+    /// Makes `user` depend on every Python file, because `file` can load any.
+    pub(super) fn unbounded(
+        &mut self,
+        file: EntryId,
+        user: NodeId,
+        detail: impl fmt::Display,
+    ) -> Result<(), Full> {
+        let any = self.graph.variant(Kind::Pattern, b"*.py", b"python")?;
+        let variant: &[u8] = if user == self.file(file)? { b"unbounded" } else { b"examples" };
+        let site = self.graph.variant(Kind::Group, self.tree.path(file), variant)?;
+        self.graph.edge(any, Via::MayLoad, site)?;
+        self.graph.edge(site, Via::Contains, user)?;
+        if self.for_tests {
+            self.graph.gap(GapKind::UnboundedImport, site, detail)?;
+        }
+        Ok(())
+    }
+
+    /// The node that stands for what all tests of the project around `entry` share.
+    pub(super) fn session(&mut self, entry: EntryId) -> Result<NodeId, Full> {
+        let directory = self.tree.project(entry).map_or(&[][..], |project| self.tree.path(project));
+        self.graph.variant(Kind::Group, directory, b"session")
+    }
+
+    pub(super) fn explain(&mut self, file: EntryId) -> Result<(), Full> {
+        let node = self.file(file)?;
+        self.graph.mark(node, Flags::EXPLAINS);
+        Ok(())
+    }
+}

@@ -1,0 +1,69 @@
+//! The pytest front end: which test files a Python file can affect, and what a run of them showed.
+//!
+//! [`describe`] reads sources and never runs them, so selecting needs no Python. [`session`] judges
+//! the events that the hook inside a real pytest wrote.
+
+mod layout;
+mod lexer;
+mod link;
+mod project;
+mod resolve;
+mod scan;
+pub mod session;
+mod sources;
+mod suite;
+mod tree;
+
+pub use project::{CONFIG_FILES, PACKAGING_FILES, Project};
+pub use scan::imports;
+
+use crate::declare::Declaration;
+use crate::files::ReadError;
+use crate::graph::Builder;
+use crate::profile::Full;
+use crate::storage::Arena;
+
+/// The files of a repository and the pytest projects in it. Paths are normal and start at `root`.
+#[derive(Debug, Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Listing<'a> {
+    /// The absolute path of the project root.
+    pub root: &'a [u8],
+    /// Every file, Python or not.
+    pub present: &'a [&'a [u8]],
+    /// The paths of the change, if it is known. Those that are not present count as deleted.
+    pub changed: &'a [&'a [u8]],
+    /// Each present path that goes through a symbolic link, sorted, with the file that it leads to.
+    pub links: &'a [(&'a [u8], &'a [u8])],
+    /// The projects. A file belongs to the innermost one.
+    pub projects: &'a [Project<'a>],
+    /// Globs of files that are never tests.
+    pub excluded: &'a [&'a str],
+    /// Globs of all the files that collectors other than pytest's own make tests of, if declared.
+    pub collects: Option<&'a [&'a str]>,
+}
+
+/// Reads the file at a path of the [`Listing`] into the start of a buffer, and returns its length.
+/// The listed state need not be on a disk: it can be a commit.
+pub type Read<'a> = dyn FnMut(&[u8], &mut [u8]) -> Result<usize, ReadError> + 'a;
+
+/// Adds the test files and all that they depend on. Call it after the front end of any build, whose
+/// targets the tests may use.
+pub fn describe(
+    graph: &mut Builder<'_>,
+    listing: &Listing<'_>,
+    declarations: &[Declaration<'_>],
+    read: &mut Read<'_>,
+    mut arena: Arena<'_>,
+) -> Result<(), Full> {
+    let mut tree = tree::Tree::new(listing, &mut arena)?;
+    tree.mark_layout(listing);
+    let sources = sources::Sources::scan(&mut tree, read, &mut arena)?;
+    tree.drop_ignored_tests(&sources, listing);
+
+    let mut linker = link::Linker::new(graph, tree, &sources, (listing, declarations), &mut arena)?;
+    linker.link_tests()?;
+    linker.link_modules()?;
+    linker.explain_files()?;
+    linker.link_build()
+}

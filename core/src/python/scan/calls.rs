@@ -1,0 +1,404 @@
+//! Calls that load code: by a module's name, by a file's path, or in another process.
+
+use super::strings::split_name;
+use super::{Dotted, Place, Scanner, Use, append};
+use crate::path;
+use crate::python::lexer::{Lexer, Token};
+
+/// What a function is known to do, judged by its name alone.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Loader {
+    /// Imports the module that its first argument names.
+    ByName,
+    /// Runs the file that one of its arguments names.
+    ByPath,
+    /// Starts the command in its first argument.
+    Process,
+    /// Finds the code to run by itself.
+    Search,
+}
+
+fn loader(word: &[u8]) -> Option<Loader> {
+    Some(match word {
+        b"import_module" | b"__import__" | b"importorskip" | b"run_module" | b"find_spec"
+        | b"resolve_name" | b"import_string" | b"load_module" | b"loadTestsFromName" => {
+            Loader::ByName
+        }
+        b"run_path" | b"spec_from_file_location" | b"SourceFileLoader" | b"load_source" => {
+            Loader::ByPath
+        }
+        b"Popen"
+        | b"check_call"
+        | b"check_output"
+        | b"getoutput"
+        | b"getstatusoutput"
+        | b"create_subprocess_exec"
+        | b"create_subprocess_shell"
+        | b"popen"
+        | b"posix_spawn"
+        | b"posix_spawnp"
+        | b"execv"
+        | b"execve"
+        | b"execvp"
+        | b"execvpe"
+        | b"execl"
+        | b"execlp"
+        | b"spawnv"
+        | b"spawnvp"
+        | b"spawnl"
+        | b"spawnlp"
+        | b"PopenSpawn" => Loader::Process,
+        b"walk_packages"
+        | b"iter_modules"
+        | b"entry_points"
+        | b"iter_entry_points"
+        | b"load_entry_point"
+        | b"load_setuptools_entrypoints"
+        | b"testmod"
+        | b"testfile"
+        | b"DocTestSuite"
+        | b"DocFileSuite"
+        | b"DocTestFinder"
+        | b"loadTestsFromNames"
+        | b"runpytest"
+        | b"runpytest_subprocess"
+        | b"runpytest_inprocess"
+        | b"inline_run"
+        | b"runpython" => Loader::Search,
+        _ => return None,
+    })
+}
+
+/// Programs that run none of a project's Python. Any other program might.
+const FOREIGN_PROGRAMS: [&str; 30] = [
+    "JLinkExe",
+    "addr2line",
+    "avrdude",
+    "cat",
+    "cc",
+    "clang",
+    "cp",
+    "dfu-util",
+    "diff",
+    "echo",
+    "false",
+    "gcc",
+    "git",
+    "grep",
+    "ls",
+    "lsusb",
+    "mkdir",
+    "nm",
+    "nrfjprog",
+    "objcopy",
+    "objdump",
+    "openocd",
+    "ping",
+    "probe-rs",
+    "readelf",
+    "rm",
+    "sleep",
+    "st-flash",
+    "true",
+    "uname",
+];
+
+/// Hooks that pytest calls only for the tests below the `conftest.py` that defines them.
+const LOCAL_HOOKS: [&str; 7] = [
+    "pytest_runtest_setup",
+    "pytest_runtest_call",
+    "pytest_runtest_teardown",
+    "pytest_runtest_makereport",
+    "pytest_generate_tests",
+    "pytest_ignore_collect",
+    "pytest_pyfunc_call",
+];
+
+const COMPUTED_NAME: &str = "it imports a module whose name is computed";
+const UNKNOWN_COMMAND: &str = "it starts a command that may run Python";
+
+impl<'a> Scanner<'a, '_> {
+    /// Reads a word of the code. `before` holds the two tokens before it.
+    #[inline]
+    pub(super) fn word(&mut self, word: &'a [u8], before: [Token<'a>; 2]) {
+        if word.len() < 3 && self.launchers.is_empty() {
+            return;
+        }
+        if word.starts_with(b"pytest_") {
+            self.hook(word, before[1]);
+        }
+        let owner = match before {
+            [_, Token::Word(b"def" | b"class")] => return,
+            [Token::Word(owner), Token::Mark(b'.')] => Some(owner),
+            [_, Token::Mark(b'.')] => Some(b"".as_slice()),
+            _ => None,
+        };
+        match (owner, word) {
+            (None, b"__all__") => self.summary.defines_all = true,
+            (None, b"__path__") if self.lexer.peek() != Token::Mark(b')') => {
+                self.unbounded("it changes where its package's modules are found");
+            }
+            (None | Some(b"builtins"), b"exec") => _ = self.exec.get_or_insert(self.lexer.offset()),
+            (Some(b"sys"), b"path") | (_, b"syspath_prepend" | b"addsitedir") => {
+                self.summary.edits_path = true;
+            }
+            (Some(_), b"read" | b"read_text" | b"read_bytes") => self.reads_files = true,
+            (_, b"glob" | b"iglob" | b"rglob" | b"iterdir" | b"listdir" | b"scandir" | b"walk")
+            | (_, b"copytree") => self.summary.lists_directories = true,
+            (Some(b"os"), b"system") | (Some(b"pexpect"), b"spawn" | b"run") => {
+                self.call(Loader::Process, word);
+            }
+            (Some(b"pytest"), b"main") => self.call(Loader::Search, word),
+            (Some(owner), b"run" | b"call")
+                if owner == b"subprocess" || self.launchers.contains(&owner) =>
+            {
+                self.call(Loader::Process, word);
+            }
+            (None, _) if self.launchers.contains(&word) => {
+                if self.lexer.peek() != Token::Mark(b'.') {
+                    self.call(Loader::Process, word);
+                }
+            }
+            _ => {
+                if let Some(loader) = loader(word) {
+                    self.call(loader, word);
+                }
+            }
+        }
+    }
+
+    /// Notes the import of a library that exists to load or start things.
+    pub(super) fn imported(&mut self, module: &[u8]) {
+        match module.split(|&byte| byte == b'.').next() {
+            _ if self.place != Place::Statement => {}
+            Some(b"lazy_loader") => self.emit_named(Use::Below, 1, b""),
+            Some(b"sh" | b"plumbum" | b"invoke") => self.unbounded(UNKNOWN_COMMAND),
+            Some(b"stevedore") => self.unbounded(COMPUTED_NAME),
+            _ => {}
+        }
+    }
+
+    /// Notes `from module import member as alias`, after which a loader has another name.
+    pub(super) fn imported_member(
+        &mut self,
+        module: &[u8],
+        member: &'a [u8],
+        alias: Option<&'a [u8]>,
+    ) {
+        match (module, member) {
+            _ if self.place != Place::Statement => {}
+            (b"subprocess", b"run" | b"call")
+            | (b"os", b"system")
+            | (b"pexpect", b"spawn" | b"run") => self.add_launcher(alias.unwrap_or(member)),
+            (b"sys", b"path") => self.summary.edits_path = true,
+            _ if alias.is_some_and(|alias| alias != member) && loader(member).is_some() => {
+                self.unbounded("it renames a function that loads code");
+            }
+            _ if member.starts_with(b"pytest_") => self.hook(member, Token::Word(b"def")),
+            _ => {}
+        }
+    }
+
+    pub(super) fn add_launcher(&mut self, name: &'a [u8]) {
+        if !self.launchers.contains(&name) && self.launchers.push(name).is_err() {
+            self.unbounded(UNKNOWN_COMMAND);
+        }
+    }
+
+    fn hook(&mut self, name: &[u8], before: Token<'_>) {
+        if before == Token::Word(b"def") || self.lexer.peek() == Token::Mark(b'=') {
+            self.summary.has_collector |= name == b"pytest_collect_file";
+            self.summary.has_session_hook |=
+                !LOCAL_HOOKS.iter().any(|hook| hook.as_bytes() == name);
+        }
+    }
+
+    /// Judges a use of `function`. Its arguments are only looked at here, and scanned afterwards.
+    fn call(&mut self, loader: Loader, function: &[u8]) {
+        let mut arguments = self.lexer.clone();
+        let next = arguments.next();
+        if next != Token::Mark(b'(') {
+            // A variable or a type may share the name; a function that is passed on is called.
+            let is_function = matches!(function, b"import_module" | b"__import__")
+                || loader == Loader::Process && function != b"Popen";
+            if is_function && next != Token::Mark(b'=') {
+                self.unbounded("it passes on a function that loads code");
+            }
+            return;
+        }
+        match loader {
+            Loader::ByName => self.load_by_name(function),
+            Loader::ByPath if names_script(arguments.clone(), Extent::Call) => {}
+            Loader::ByPath => self.unbounded("it runs a file whose name is computed"),
+            Loader::Process if self.command(arguments).is_some() => {}
+            Loader::Process => self.unbounded(UNKNOWN_COMMAND),
+            Loader::Search => self.unbounded("it searches for code to run"),
+        }
+    }
+
+    /// At the opening bracket of a call such as `import_module("a.b")`.
+    pub(super) fn load_by_name(&mut self, function: &[u8]) {
+        if self.bound_name(function).is_none() {
+            self.unbounded(COMPUTED_NAME);
+        }
+    }
+
+    fn bound_name(&mut self, function: &[u8]) -> Option<()> {
+        let mut arguments = self.lexer.clone();
+        arguments.next();
+        let (text, mut is_whole, is_own) = spelled_start(&mut arguments)?;
+        let has_more = finish_argument(&mut arguments, &mut is_whole)?;
+        let dots = text.iter().take_while(|&&byte| byte == b'.').count();
+        let known = match is_whole {
+            true => &text[dots..],
+            false => text.get(dots..memchr::memrchr(b'.', text)?).unwrap_or_default(),
+        };
+        let (mut level, mut name) = (u8::try_from(dots).ok()?, Dotted::new());
+        if dots > 0 && !is_own {
+            if arguments.eat(Token::Word(b"package")) {
+                arguments.next();
+            }
+            match (arguments.next(), arguments.next()) {
+                (_, after) if !matches!(after, Token::Mark(b')' | b',')) => return None,
+                (Token::Word(b"__package__"), _) => {}
+                (Token::Word(b"__name__"), _) if dots == 1 => {}
+                (Token::Text(package), _) if dots == 1 => {
+                    append(&mut name, package);
+                    level = 0;
+                }
+                _ => return None,
+            }
+        }
+        append(&mut name, known);
+        // Its further arguments can name submodules, and can make the name relative.
+        let has_options = function == b"__import__" && has_more;
+        if has_options {
+            self.emit_named(Use::Below, 1, &name);
+        }
+        if function == b"run_module" && is_whole {
+            append(&mut name, b"__main__");
+        }
+        let kind = if is_whole && !has_options { Use::Import } else { Use::Below };
+        self.emit_named(kind, level, &name);
+        Some(())
+    }
+
+    /// Reads the start of a command. `None` if it could run any of the project's Python.
+    fn command(&mut self, mut words: Lexer<'a>) -> Option<()> {
+        _ = words.eat(Token::Mark(b'[')) || words.eat(Token::Mark(b'('));
+        if words.eat(Token::Word(b"sys")) {
+            let rest = [Token::Mark(b'.'), Token::Word(b"executable"), Token::Mark(b',')];
+            rest.into_iter().all(|token| words.eat(token)).then_some(())?;
+        } else {
+            let program = path::file_name(constant(&mut words)?);
+            if !program.starts_with(b"python") || program.contains(&b' ') {
+                return is_foreign(program).then_some(());
+            }
+        }
+        loop {
+            let argument = words.clone();
+            match constant(&mut words) {
+                Some(b"-m") => {
+                    self.emit_named(Use::Main, 0, constant(&mut words)?);
+                    return Some(());
+                }
+                Some(b"-c") => return constant(&mut words).map(drop),
+                Some([b'-', b'B' | b'E' | b'I' | b'O' | b'S' | b'b' | b's' | b'u']) => {}
+                _ => return names_script(argument, Extent::Argument).then_some(()),
+            }
+        }
+    }
+}
+
+/// Reads how a module's name starts. Returns that text, whether nothing is left open in it, and
+/// whether it follows the name of the source's own module or package.
+fn spelled_start<'a>(argument: &mut Lexer<'a>) -> Option<(&'a [u8], bool, bool)> {
+    let mut is_own = matches!(argument.peek(), Token::Word(b"__name__" | b"__package__"));
+    if is_own {
+        argument.next();
+        argument.eat(Token::Mark(b'+')).then_some(())?;
+    }
+    let text = match argument.next() {
+        Token::Text(text) => text,
+        Token::Template(text) => {
+            let rest = text.strip_prefix(b"{__name__}").or(text.strip_prefix(b"{__package__}"));
+            is_own |= rest.is_some();
+            rest.unwrap_or(text)
+        }
+        _ => return None,
+    };
+    let (name, rest) = split_name(text);
+    let is_valid = !name.is_empty() && (!is_own || name[0] == b'.');
+    is_valid.then_some((name, rest.is_empty() || rest[0] == b':', is_own))
+}
+
+/// Passes over the rest of an argument, and returns whether another follows. `None` if the rest
+/// could replace the argument's start, and not just add to it.
+fn finish_argument(arguments: &mut Lexer<'_>, is_whole: &mut bool) -> Option<bool> {
+    let depth = arguments.depth();
+    for _ in 0..MAX_LOOKAHEAD {
+        let is_outermost = arguments.depth() == depth;
+        match arguments.next() {
+            Token::End => return None,
+            Token::Mark(b',') if is_outermost => {
+                return Some(arguments.peek() != Token::Mark(b')'));
+            }
+            Token::Mark(b')') if is_outermost => return Some(false),
+            Token::Word(b"if" | b"or" | b"and" | b"join" | b"replace") | Token::Mark(b'[')
+                if is_outermost && *is_whole =>
+            {
+                return None;
+            }
+            Token::Word(b"if" | b"or" | b"and") if is_outermost => return None,
+            Token::Mark(b'.') if is_outermost && *is_whole => {}
+            _ => *is_whole = false,
+        }
+    }
+    None
+}
+
+/// How many tokens of a call are looked at, which keeps the scan linear.
+const MAX_LOOKAHEAD: usize = 256;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Extent {
+    Argument,
+    Call,
+}
+
+/// Whether a string ahead spells a Python file's whole name, which then links to that file.
+fn names_script(mut ahead: Lexer<'_>, extent: Extent) -> bool {
+    let (depth, mut found, mut before) = (ahead.depth(), false, Token::End);
+    for _ in 0..MAX_LOOKAHEAD {
+        let token = ahead.next();
+        match token {
+            _ if ahead.depth() < depth => return found,
+            Token::Mark(b',') if ahead.depth() == depth && extent == Extent::Argument => {
+                return found;
+            }
+            Token::Word(b"if" | b"or") | Token::End => return false,
+            Token::Text(text) if before != Token::Mark(b'+') || text.contains(&b'/') => {
+                let name = path::file_name(text);
+                let is_plain = !name.iter().any(|byte| b"{%*".contains(byte));
+                found |= is_plain && path::extension(name) == b"py";
+            }
+            _ => {}
+        }
+        before = token;
+    }
+    false
+}
+
+/// Reads an argument that is one plain string, and the comma after it.
+fn constant<'a>(arguments: &mut Lexer<'a>) -> Option<&'a [u8]> {
+    let Token::Text(text) = arguments.next() else { return None };
+    matches!(arguments.next(), Token::Mark(b',' | b']' | b')')).then_some(text)
+}
+
+fn is_foreign(program: &[u8]) -> bool {
+    // A cross tool is named after its target, as in `arm-none-eabi-objcopy`.
+    let is = |name: &&str| {
+        program.strip_suffix(name.as_bytes()).is_some_and(|rest| matches!(rest, [] | [.., b'-']))
+    };
+    !program.contains(&b' ') && (program.starts_with(b"qemu-") || FOREIGN_PROGRAMS.iter().any(is))
+}

@@ -1,0 +1,340 @@
+//! Reconciles what the hook inside pytest reported with what was collected and how pytest exited.
+//!
+//! An exit status proves little: pytest exits with 0 when every test is skipped, when a test calls
+//! `os._exit(0)` and when a `conftest.py` says so. A pass needs an unbroken report in which every
+//! collected test reaches one final state.
+
+mod event;
+mod item;
+mod outcome;
+
+pub use item::State;
+pub use outcome::Outcome;
+
+use event::{Event, Phase, Report, Verdict};
+use item::Item;
+
+use crate::json::Str;
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Interner, Table};
+
+/// What pytest was started for.
+#[derive(Clone, Copy)]
+pub enum Stage<'a> {
+    /// To list the tests.
+    Collection,
+    /// To run exactly the tests of this collection.
+    Execution(&'a Session<'a>),
+}
+
+/// What a report is held to.
+#[derive(Clone, Copy)]
+pub struct Expectation<'a> {
+    /// What pytest was started for.
+    pub stage: Stage<'a>,
+    /// The files that may hold tests, sorted; `None` allows any.
+    pub candidates: Option<&'a [&'a [u8]]>,
+    /// The most tests that may be collected.
+    pub max_ids: u64,
+    /// The most bytes that their ids may have together.
+    pub max_id_bytes: u64,
+}
+
+/// How many tests ended in each way.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub struct Counts {
+    pub collected: u64,
+    /// Those that reached a final state; the sum of the next six.
+    pub executed: u64,
+    pub passed: u64,
+    pub failed: u64,
+    pub skipped: u64,
+    pub xfailed: u64,
+    pub xpassed: u64,
+    pub errors: u64,
+    pub deselected: u64,
+    pub skipped_modules: u64,
+    pub collection_errors: u64,
+    pub subtests: u64,
+    pub reruns: u64,
+}
+
+/// Something that a report tells, for the shell to show or keep.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+#[allow(missing_docs)]
+pub enum Fact<'a> {
+    PythonVersion(Str<'a>),
+    PytestVersion(Str<'a>),
+    /// The settings file in use, from the root; empty if the project has none.
+    ConfigFile(Str<'a>),
+    /// An installed plugin.
+    Plugin {
+        name: Str<'a>,
+        is_loaded: bool,
+    },
+    /// A test, or a module that was skipped or failed to load, has reached its final state.
+    Ended {
+        id: Str<'a>,
+        state: State,
+        micros: u64,
+        text: Str<'a>,
+    },
+}
+
+/// One start of pytest, as its hook reported it.
+pub struct Session<'m> {
+    ids: Interner<'m>,
+    /// For each id, how many tests have it and how many of those have started. Ids can repeat.
+    tallies: Table<'m, [u32; 2]>,
+    id_bytes: u64,
+    counts: Counts,
+    /// The number that the next event must have; `None` once reading has stopped.
+    next_event: Option<u64>,
+    /// The first thing found that rules out a pass, and the text that says more.
+    fault: Option<(Outcome, Str<'m>)>,
+    current: Option<Item<'m>>,
+    has_reports: bool,
+    /// pytest's own exit status, and whether its totals agree with the events.
+    finish: Option<(i32, bool)>,
+}
+
+impl<'m> Session<'m> {
+    /// A session of which nothing is reported yet.
+    pub fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
+        Ok(Session {
+            ids: Interner::new(arena, profile::PYTEST_IDS, profile::PYTEST_ID_BYTES)?,
+            tallies: arena.table(profile::PYTEST_IDS)?,
+            id_bytes: 0,
+            counts: Counts::default(),
+            next_event: Some(0),
+            fault: None,
+            current: None,
+            has_reports: false,
+            finish: None,
+        })
+    }
+
+    /// Reads the next whole lines of the report, or its very end, and passes on what they tell.
+    /// After an event that makes no sense, the rest is not read.
+    pub fn read(
+        &mut self,
+        lines: &'m [u8],
+        expected: &Expectation<'_>,
+        mut scratch: Arena<'_>,
+        tell: &mut dyn FnMut(Fact<'m>),
+    ) {
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            let Some(index) = self.next_event else { return };
+            let taken = numbered_event(index, line)
+                .and_then(|event| self.take(event, expected, scratch.scratch(), tell));
+            self.next_event = taken.is_ok().then_some(index + 1);
+            if let Err(outcome) = taken {
+                self.fault.get_or_insert((outcome, Str::default()));
+            }
+        }
+    }
+
+    /// What already rules out a pass, however pytest goes on.
+    pub fn fault(&self) -> Option<Outcome> {
+        self.fault.map(|(outcome, _)| outcome)
+    }
+
+    /// How many tests ended in each way.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// The collected ids, each as often as it was collected.
+    pub fn ids(&self) -> impl Iterator<Item = &[u8]> {
+        let repeated = |(id, tally): (u32, &[u32; 2])| {
+            core::iter::repeat_n(self.ids.get(id), tally[0] as usize)
+        };
+        (0..).zip(self.tallies.iter()).flat_map(repeated)
+    }
+
+    /// The test that had started and not ended when the report stopped.
+    pub fn unfinished(&self) -> Option<&[u8]> {
+        self.current.as_ref().map(|item| self.ids.get(item.id))
+    }
+
+    /// Judges a pytest that exited with `status`. The text, if any, says more, and may hold paths
+    /// of the host. For a collection, [`Outcome::Passed`] means that there are tests to run.
+    pub fn outcome(&self, stage: Stage<'_>, status: i32) -> (Outcome, Str<'m>) {
+        self.fault.unwrap_or_else(|| (self.judge(stage, status), Str::default()))
+    }
+
+    fn judge(&self, stage: Stage<'_>, status: i32) -> Outcome {
+        let counts = self.counts;
+        let Some((finish, totals_agree)) = self.finish else {
+            return if status == 4 { Outcome::InvalidConfig } else { Outcome::NoFinish };
+        };
+        let is_execution = matches!(stage, Stage::Execution(_));
+        match finish {
+            3 => Outcome::InternalError,
+            _ if counts.collection_errors > 0 => Outcome::CollectionError,
+            4 => Outcome::InvalidConfig,
+            _ if counts.failed + counts.errors > 0 => Outcome::Failed,
+            2 => Outcome::Interrupted,
+            _ if matches!(stage, Stage::Execution(first) if !self.has_ids_of(first)) => {
+                Outcome::IdDrift
+            }
+            _ if !totals_agree => Outcome::CountMismatch,
+            _ if counts.collected == 0 => Outcome::NoTestsCollected,
+            _ if is_execution && counts.executed < counts.collected => Outcome::NotRun,
+            _ if finish != 0 || status != 0 => Outcome::ExitMismatch,
+            _ if is_execution && counts.passed == 0 => Outcome::NoPass,
+            _ => Outcome::Passed,
+        }
+    }
+
+    fn has_ids_of(&self, other: &Session<'_>) -> bool {
+        let is_same = |(id, tally): (u32, &[u32; 2])| {
+            let found = other.ids.find(self.ids.get(id));
+            found.is_some_and(|found| other.tallies[found as usize][0] == tally[0])
+        };
+        self.counts.collected == other.counts.collected
+            && (0..).zip(self.tallies.iter()).all(is_same)
+    }
+
+    fn take(
+        &mut self,
+        event: Event<'m>,
+        expected: &Expectation<'_>,
+        mut scratch: Arena<'_>,
+        tell: &mut dyn FnMut(Fact<'m>),
+    ) -> Result<(), Outcome> {
+        match event {
+            Event::Refusal { outcome, text } => _ = self.fault.get_or_insert((outcome, text)),
+            Event::Finish { .. } if self.finish.is_some() => return Err(Outcome::DuplicateEvent),
+            _ if self.finish.is_some() => return Err(Outcome::ProtocolError),
+            Event::Start { python } => tell(Fact::PythonVersion(python)),
+            Event::Loaded { pytest } => tell(Fact::PytestVersion(pytest)),
+            Event::Config { file } => tell(Fact::ConfigFile(file)),
+            Event::Plugin { name, is_loaded } => tell(Fact::Plugin { name, is_loaded }),
+            Event::Collected { id, file } => {
+                self.collect(decoded(id, &mut scratch)?, expected)?;
+                let path = decoded(file, &mut scratch)?;
+                if expected.candidates.is_some_and(|known| known.binary_search(&path).is_err()) {
+                    self.fault.get_or_insert((Outcome::UnlistedTests, file));
+                }
+            }
+            Event::CollectError { id, text } => {
+                self.counts.collection_errors += 1;
+                tell(Fact::Ended { id, state: State::Error, micros: 0, text });
+            }
+            Event::CollectSkip { id, text } => {
+                self.counts.skipped_modules += 1;
+                tell(Fact::Ended { id, state: State::Skipped, micros: 0, text });
+            }
+            Event::Deselected { count } => self.counts.deselected += u64::from(count),
+            Event::Report(_) if matches!(expected.stage, Stage::Collection) => {
+                return Err(Outcome::ProtocolError);
+            }
+            Event::Report(report) => {
+                let id = self.ids.find(decoded(report.id, &mut scratch)?);
+                self.report(id.ok_or(Outcome::UnknownEvent)?, &report, tell)?;
+            }
+            Event::Finish { status, collected, failed } => {
+                // Failures that were reported decide the outcome before the totals are asked.
+                let agree = u64::from(collected) == self.counts.collected;
+                self.finish = Some((status, agree && (failed == 0 || status != 0)));
+            }
+        }
+        Ok(())
+    }
+
+    fn collect(&mut self, id: &[u8], expected: &Expectation<'_>) -> Result<(), Outcome> {
+        self.id_bytes += id.len() as u64;
+        if self.has_reports {
+            return Err(Outcome::ProtocolError);
+        } else if self.counts.collected >= expected.max_ids {
+            return Err(Outcome::IdLimit);
+        } else if self.id_bytes > expected.max_id_bytes {
+            return Err(Outcome::IdByteLimit);
+        }
+        let is_full = self.tallies.len() == self.tallies.capacity();
+        let limit = if is_full { Outcome::IdLimit } else { Outcome::IdByteLimit };
+        let id = self.ids.intern(id).map_err(|_| limit)?;
+        self.tallies.resize(self.ids.len(), [0; 2]).map_err(|_| Outcome::IdLimit)?;
+        self.tallies[id as usize][0] += 1;
+        self.counts.collected += 1;
+        Ok(())
+    }
+
+    /// Tests run one at a time, so each report belongs to the test whose setup came last.
+    fn report(
+        &mut self,
+        id: u32,
+        report: &Report<'m>,
+        tell: &mut dyn FnMut(Fact<'m>),
+    ) -> Result<(), Outcome> {
+        self.has_reports = true;
+        if report.phase == Phase::Setup {
+            self.start(id)?;
+        }
+        let item = self.current.as_mut().filter(|item| item.id == id);
+        let item = item.ok_or(Outcome::ProtocolError)?;
+        item.add(report)?;
+        self.counts.subtests += u64::from(report.phase == Phase::Subtest);
+        self.counts.reruns += u64::from(report.result == Verdict::Rerun);
+        if report.phase == Phase::Teardown && !item.is_abandoned {
+            let (state, micros, text) = (item.state, item.micros, item.text);
+            self.current = None;
+            // With no state, the setup passed and nothing called the test.
+            if let Some(state) = state {
+                self.count(state);
+                tell(Fact::Ended { id: report.id, state, micros, text });
+            }
+        }
+        Ok(())
+    }
+
+    fn start(&mut self, id: u32) -> Result<(), Outcome> {
+        let [collected, started] = &mut self.tallies[id as usize];
+        match &self.current {
+            Some(item) if item.id == id && item.is_abandoned => {}
+            Some(item) if item.id == id => return Err(Outcome::DuplicateEvent),
+            Some(_) => return Err(Outcome::ProtocolError),
+            None if started == collected => return Err(Outcome::DuplicateEvent),
+            None => *started += 1,
+        }
+        self.current = Some(Item::new(id));
+        Ok(())
+    }
+
+    fn count(&mut self, state: State) {
+        let counts = &mut self.counts;
+        counts.executed += 1;
+        *match state {
+            State::Passed => &mut counts.passed,
+            State::Failed => &mut counts.failed,
+            State::Skipped => &mut counts.skipped,
+            State::XFailed => &mut counts.xfailed,
+            State::XPassed => &mut counts.xpassed,
+            State::Error => &mut counts.errors,
+        } += 1;
+    }
+}
+
+/// The event on line `index`. Events are numbered, so a lost or a repeated one shows.
+fn numbered_event(index: u64, line: &[u8]) -> Result<Event<'_>, Outcome> {
+    let line = line.strip_suffix(b"\n").ok_or(Outcome::TruncatedReport)?;
+    let (number, event) = event::parse(line).map_err(|fault| fault.0)?;
+    if number < index {
+        Err(Outcome::DuplicateEvent)
+    } else if number > index || (index == 0) != matches!(event, Event::Start { .. }) {
+        Err(Outcome::ProtocolError)
+    } else {
+        Ok(event)
+    }
+}
+
+fn decoded<'a, 's: 'a>(text: Str<'a>, scratch: &mut Arena<'s>) -> Result<&'a [u8], Outcome> {
+    match text.plain() {
+        Some(bytes) => Ok(bytes),
+        None => scratch.written(|sink| write!(sink, "{text}")).map_err(|_| Outcome::IdByteLimit),
+    }
+}

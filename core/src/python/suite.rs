@@ -1,0 +1,162 @@
+//! The edges that come from pytest and not from imports, and which changed paths are explained.
+
+use super::layout::CONFTEST;
+use super::link::Linker;
+use super::project::{CONFIG_FILES, PACKAGING_FILES};
+use super::scan::{Place, Reference, Use};
+use super::tree::{EntryId, Is};
+use crate::declare::Declaration;
+use crate::glob;
+use crate::graph::{Flags, Kind, NodeId, Via};
+use crate::ledger::GapKind;
+use crate::profile::Full;
+
+impl Linker<'_, '_, '_> {
+    /// Adds the tests, each with its own file, its `conftest.py` files and its project's plugins.
+    pub(super) fn link_tests(&mut self) -> Result<(), Full> {
+        for file in self.tree.entries() {
+            if self.is_test(file) {
+                self.link_test(file)?;
+            }
+        }
+        for project in self.listing.projects {
+            let Some(directory) = self.tree.find(project.directory.as_bytes()) else { continue };
+            let session = self.session(directory)?;
+            for name in project.values("-p").chain(project.plugins.iter().copied()) {
+                let name = name.as_bytes();
+                let plugin = Reference { kind: Use::Import, place: Place::String, level: 0, name };
+                self.link_reference(directory, session, plugin)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_test(&self, file: EntryId) -> bool {
+        self.tree.is(file, Is::Test) && !self.tree.is(file, Is::Gone)
+    }
+
+    fn link_test(&mut self, file: EntryId) -> Result<(), Full> {
+        let (test, session) = (self.test(file)?, self.session(file)?);
+        self.uses(test, Via::Runs, file)?;
+        self.graph.edge(session, Via::RunsIn, test)?;
+        for index in 0.. {
+            let Some(conftest) = self.tree.conftests(file).nth(index) else { break };
+            self.uses(test, Via::Imports, conftest)?;
+            if self.tree.is(conftest, Is::SessionHook) {
+                self.uses(session, Via::Imports, conftest)?;
+            }
+        }
+        if self.tree.is(file, Is::Custom) {
+            let declares = |declaration: &Declaration<'_>| {
+                matches!(declaration, Declaration::Imports { files, .. }
+                    if glob::covers(files.as_bytes(), self.tree.path(file)))
+            };
+            if !self.declarations.iter().any(declares) {
+                self.unbounded(file, test, "a collector of the project's own reads it")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Says of each file whether its edges are all that a change to it can affect.
+    pub(super) fn explain_files(&mut self) -> Result<(), Full> {
+        let has_build = self.graph.nodes().any(|node| self.graph.kind(node) == Kind::Target);
+        for file in self.tree.entries() {
+            let name = self.tree.name(file);
+            let is = |names: &[&str]| names.iter().any(|known| known.as_bytes() == name);
+            let (is_config, is_packaging) = (is(&CONFIG_FILES), is(&PACKAGING_FILES));
+            let is_python = name.ends_with(b".py");
+            if self.tree.is(file, Is::Directory) {
+                continue;
+            } else if is_config || is_packaging {
+                self.link_config(file, is_packaging)?;
+            } else if self.tree.is(file, Is::Test)
+                || is_python && self.is_plain_module(file, has_build)
+            {
+                self.explain(file)?;
+            }
+            let name = self.tree.name(file);
+            if self.tree.is(file, Is::Test)
+                || self.listing.test_names().any(|glob| glob::matches_name(glob.as_bytes(), name))
+            {
+                let node = self.file(file)?;
+                self.graph.mark(node, Flags::LISTED);
+            }
+        }
+        for cache in ["__pycache__", ".pytest_cache"] {
+            let pattern = self.graph.variant(Kind::Pattern, cache.as_bytes(), b"cache")?;
+            self.graph.mark(pattern, Flags::IGNORES);
+        }
+        self.watch_for_new_tests()
+    }
+
+    /// A Python file that no test imports may still be a test's data, or a step of a build.
+    fn is_plain_module(&self, file: EntryId, has_build: bool) -> bool {
+        let mut above = self.tree.ancestors(file);
+        self.tree.is(file, Is::Reached)
+            || self.tree.name(file) == CONFTEST && self.tree.is(file, Is::Gone)
+            || !has_build && !above.any(|up| self.tree.is(up, Is::TestDirectory))
+    }
+
+    /// A settings file affects its project's tests below it. One that also describes a package
+    /// affects whatever imports that package.
+    fn link_config(&mut self, file: EntryId, is_packaging: bool) -> Result<(), Full> {
+        let Some(directory) = self.tree.parent(file) else { return Ok(()) };
+        let (node, project) = (self.file(file)?, self.tree.project(directory));
+        let (mut entry, mut has_tests) = (directory, false);
+        while let Some(next) = self.tree.next_below(directory, entry) {
+            entry = next;
+            if self.tree.project(entry) != project {
+                continue;
+            } else if self.is_test(entry) {
+                has_tests = true;
+                let test = self.test(entry)?;
+                self.graph.edge(node, Via::Reads, test)?;
+            } else if is_packaging && self.tree.is(entry, Is::Module) {
+                let module = self.file(entry)?;
+                self.graph.edge(node, Via::Reads, module)?;
+            }
+        }
+        if has_tests { self.explain(file) } else { Ok(()) }
+    }
+
+    /// A stored snapshot cannot name a test file that was added after it was taken.
+    fn watch_for_new_tests(&mut self) -> Result<(), Full> {
+        let declared = self.listing.collects.unwrap_or_default().iter().copied();
+        for glob in self.listing.test_names().chain(declared) {
+            let pattern = self.graph.variant(Kind::Pattern, glob.as_bytes(), b"new test")?;
+            self.graph.mark(pattern, Flags::UNLESS_LISTED);
+            self.graph.gap(GapKind::NewTestFile, pattern, "")?;
+        }
+        Ok(())
+    }
+
+    /// A test that declares no targets may flash or start anything that the build makes.
+    pub(super) fn link_build(&mut self) -> Result<(), Full> {
+        let mut any_target = NodeId::NONE;
+        for node in self.graph.nodes() {
+            if self.graph.kind(node) == Kind::Target {
+                any_target = self.graph.variant(Kind::Group, b"any target", b"pytest")?;
+                self.graph.edge(node, Via::Contains, any_target)?;
+            }
+        }
+        for file in self.tree.entries().filter(|_| any_target != NodeId::NONE) {
+            let declares = |declaration: &Declaration<'_>| {
+                matches!(declaration, Declaration::Target { tests, .. }
+                    if glob::matches_name(tests.as_bytes(), self.tree.path(file)))
+            };
+            if !self.is_test(file) || self.declarations.iter().any(declares) {
+                continue;
+            }
+            let site = self.graph.variant(Kind::Group, self.tree.path(file), b"targets")?;
+            let test = self.test(file)?;
+            self.graph.edge(any_target, Via::MayLoad, site)?;
+            self.graph.edge(site, Via::Contains, test)?;
+            self.graph.gap(GapKind::UndeclaredTargets, site, "")?;
+            // Marking it now stops the search for what tests are known to use here, so an output
+            // that only this guess leads to still counts as unclaimed.
+            self.graph.mark(site, Flags::USED);
+        }
+        Ok(())
+    }
+}
