@@ -16,6 +16,7 @@ pub mod glob;
 pub mod graph;
 pub mod json;
 pub mod ledger;
+pub mod link;
 pub mod outcome;
 pub mod path;
 pub mod profile;

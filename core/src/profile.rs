@@ -40,6 +40,10 @@ pub struct Limit {
 }
 
 impl Limit {
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
     /// How many entries fit under `profile`.
     pub const fn capacity(&self, profile: Profile) -> usize {
         self.sizes[profile as usize] as usize
@@ -60,6 +64,8 @@ macro_rules! limits {
             #[doc = concat!("Capacity for ", $name, ".")]
             $vis const $id: &Limit = &Limit { name: $name, sizes: [$mcu, $appliance, $host] };
         )*
+        /// Every row, in order.
+        pub(crate) const ALL: &[&Limit] = &[$($id),*];
     };
 }
 
@@ -106,6 +112,10 @@ impl Full {
     /// What the table holds, such as "graph nodes".
     pub fn table(&self) -> &'static str {
         self.limit.name
+    }
+
+    pub(crate) fn profile(&self) -> Profile {
+        self.profile
     }
 
     /// The table's size under the profile in use.

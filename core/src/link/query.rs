@@ -1,0 +1,158 @@
+//! A selection as a job: the change, and the views of the answer that the host wants.
+
+use serde::{Deserialize, Serialize};
+
+use super::Console;
+use crate::graph::Runner;
+use crate::ledger::{Strictness, Verdict};
+use crate::profile::Full;
+use crate::selection::{self, Format, Origin, Request, Selection, Shard, Style};
+use crate::sink::Sink;
+use crate::snapshot::Snapshot;
+use crate::storage::Arena;
+
+/// A change to select for, and what to print of the selection.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Query<'a> {
+    /// The change.
+    #[serde(borrow, with = "WireRequest")]
+    pub request: Request<'a>,
+    /// Each view is written to the part with its index.
+    pub views: heapless::Vec<View, 8>,
+}
+
+impl Query<'_> {
+    /// Selects, writes the views, and returns the exit status of `select`.
+    #[inline(never)]
+    pub fn run<'a>(
+        &'a self,
+        snapshot: Snapshot<'a>,
+        mut arena: Arena<'a>,
+        console: &mut dyn Console,
+    ) -> Result<u8, Full> {
+        let selection = selection::select(snapshot, self.request, &mut arena)?;
+        for (part, view) in (0..).zip(&self.views) {
+            view.write(&selection, arena.scratch(), &mut |bytes: &[u8]| console.put(part, bytes))?;
+        }
+        Ok(selection.verdict().exit_status())
+    }
+}
+
+/// One way to print a selection.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum View {
+    /// What [`Selection::write`] writes.
+    Selection(#[serde(with = "WireFormat")] Format, #[serde(with = "WireStyle")] Style),
+    /// What [`Selection::write_headline`] writes.
+    Headline(#[serde(with = "WireStyle")] Style),
+    /// What [`Selection::write_caveats`] writes.
+    Caveats(#[serde(with = "WireFormat")] Format, #[serde(with = "WireStyle")] Style),
+    /// The tests of one shard, for a program to [read back](View::read_tests).
+    Tests {
+        /// Whether to take every known test, selected or not.
+        all: bool,
+        /// The shard.
+        #[serde(with = "wire_shard")]
+        shard: Shard,
+    },
+}
+
+impl View {
+    /// Writes this view of `selection`.
+    fn write(
+        self,
+        selection: &Selection<'_>,
+        arena: Arena<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
+        match self {
+            View::Selection(format, style) => selection.write(format, style, sink),
+            View::Headline(style) => selection.write_headline(style, sink),
+            View::Caveats(format, style) => selection.write_caveats(format, style, sink),
+            View::Tests { all, shard } => {
+                let all = all && selection.verdict() != Verdict::Unlisted;
+                let tests = selection.known_tests().filter(|test| all || selection.contains(test));
+                selection.shard(tests, shard, arena, |test| {
+                    write!(sink, "{} {} ", test.runner.name(), test.occurrence);
+                    test.name.parts().iter().for_each(|part| sink.put(part));
+                    sink.put(b"\0");
+                })?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each test's runner, occurrence and name from what [`View::Tests`] wrote, or `None` in
+    /// place of one that cannot be read.
+    pub fn read_tests(bytes: &[u8]) -> impl Iterator<Item = Option<(Runner, u32, &[u8])>> {
+        bytes.split_inclusive(|&byte| byte == 0).map(|record| {
+            let mut fields = record.strip_suffix(b"\0")?.splitn(3, |&byte| byte == b' ');
+            let runner = fields.next()?;
+            let runner = *Runner::ALL.iter().find(|known| known.name().as_bytes() == runner)?;
+            Some((runner, str::from_utf8(fields.next()?).ok()?.parse().ok()?, fields.next()?))
+        })
+    }
+}
+
+// These mirrors fix the order of fields and variants on the wire, whatever the originals do.
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Request")]
+struct WireRequest<'a> {
+    paths: &'a [u8],
+    #[serde(with = "WireOrigin")]
+    origin: Origin,
+    doubt: Option<&'a [u8]>,
+    #[serde(with = "WireStrictness")]
+    strictness: Strictness,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Origin")]
+enum WireOrigin {
+    List,
+    ListSinceSnapshot,
+    Git,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Strictness")]
+enum WireStrictness {
+    Local,
+    Strict,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Format")]
+enum WireFormat {
+    Human,
+    Explained,
+    Names,
+    Json,
+    Targets,
+    Dot,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Style")]
+enum WireStyle {
+    Plain,
+    Colour,
+}
+
+mod wire_shard {
+    use serde::de::Error;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use crate::selection::Shard;
+
+    pub(super) fn serialize<S: Serializer>(shard: &Shard, to: S) -> Result<S::Ok, S::Error> {
+        (shard.index(), shard.count()).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Shard, D::Error> {
+        let (index, count) = Deserialize::deserialize(from)?;
+        Shard::new(index, count).ok_or(D::Error::custom("no such shard"))
+    }
+}
