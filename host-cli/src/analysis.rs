@@ -5,6 +5,7 @@ use std::path::Path;
 use testsift_core::declare::Lifetime;
 use testsift_core::graph::Builder;
 use testsift_core::ledger::GapKind;
+use testsift_core::link::{self, Query, View};
 use testsift_core::profile::{Full, Profile};
 use testsift_core::selection::{self, Selection};
 use testsift_core::snapshot::{Provenance, Snapshot};
@@ -13,6 +14,7 @@ use testsift_core::storage::Arena;
 
 use crate::args::QueryArgs;
 use crate::change::Change;
+use crate::device::{Answer, Device};
 use crate::ecosystem::{self, Ecosystem, Job};
 use crate::error::{Error, Result};
 use crate::memory::Memory;
@@ -56,6 +58,23 @@ impl Question {
         let mut memory = Memory::new(profile)?;
         let request = self.change.request(self.strict);
         then(&selection::select(self.open()?, request, &mut memory.arena())?)
+    }
+
+    /// Selects, on `device` if there is one, and prints each of `views` into a part of the answer.
+    pub(crate) fn show(
+        &self,
+        profile: Profile,
+        device: Option<Device>,
+        views: &[View],
+    ) -> Result<Answer> {
+        let views = views.try_into().expect("commands ask for few views");
+        let query = Query { request: self.change.request(self.strict), views };
+        if let Some(device) = device {
+            return device.run(&link::Job::Select(query), Some(self.open()?));
+        }
+        let mut answer = Answer::default();
+        answer.status = query.run(self.open()?, Memory::new(profile)?.arena(), &mut answer)?;
+        Ok(answer)
     }
 
     pub(crate) fn open(&self) -> Result<Snapshot<'_>> {

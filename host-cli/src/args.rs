@@ -8,6 +8,8 @@ use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 use testsift_core::profile::Profile;
 use testsift_core::selection::Shard;
 
+use crate::device::{DeviceArgs, DeviceCommand};
+
 const EXIT_STATUSES: &str = "\
 Exit status:
   0    select: a justified subset, possibly empty or all; run: tests ran and passed
@@ -17,6 +19,7 @@ Exit status:
   11   the tests cannot be listed
   64   wrong usage
   65   bad input
+  69   --device: the board is absent, silent or unfit
   70   internal error
   130  run: interrupted";
 
@@ -63,6 +66,9 @@ pub(crate) enum Command {
     Snapshot(SnapshotArgs),
     /// Recheck a receipt, a report or a snapshot
     Verify(VerifyArgs),
+    /// Ask a board about itself
+    #[command(subcommand)]
+    Device(DeviceCommand),
     /// Print a shell's completion script
     Completions {
         /// The shell to complete for
@@ -82,6 +88,8 @@ pub(crate) struct SelectArgs {
     pub(crate) explain: bool,
     #[command(flatten)]
     pub(crate) query: QueryArgs,
+    #[command(flatten)]
+    pub(crate) board: DeviceArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -132,6 +140,8 @@ pub(crate) struct RunArgs {
     pub(crate) runner_args: Vec<OsString>,
     #[command(flatten)]
     pub(crate) query: QueryArgs,
+    #[command(flatten)]
+    pub(crate) board: DeviceArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]

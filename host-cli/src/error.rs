@@ -18,6 +18,7 @@ pub(crate) mod exit {
     pub(crate) const NOTHING_SELECTED: u8 = 4;
     pub(crate) const USAGE: u8 = 64;
     pub(crate) const INPUT: u8 = 65;
+    pub(crate) const NO_DEVICE: u8 = 69;
     pub(crate) const INTERNAL: u8 = 70;
     pub(crate) const INTERRUPTED: u8 = 130;
 }

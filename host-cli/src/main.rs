@@ -8,6 +8,7 @@ mod args;
 mod change;
 mod commands;
 mod config;
+mod device;
 mod disk;
 mod ecosystem;
 mod error;
@@ -51,6 +52,7 @@ fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Init(args) => commands::init(global, args),
         Command::Snapshot(args) => commands::snapshot(global, args),
         Command::Verify(args) => commands::verify(args),
+        Command::Device(command) => device::command(command),
         Command::Completions { shell } => commands::completions(*shell),
         Command::Man => commands::man(),
     }

@@ -3,6 +3,7 @@
 use std::os::unix::ffi::OsStrExt;
 
 use testsift_core::ledger::Verdict;
+use testsift_core::link::View;
 use testsift_core::selection::{Format, Selection};
 use testsift_core::sink::Printable;
 
@@ -22,17 +23,18 @@ pub(crate) fn select(global: &Global, args: &SelectArgs) -> Result<u8> {
         OutputFormat::Targets => Format::Targets,
         OutputFormat::Dot => Format::Dot,
     };
-    Question::gather(&project, &args.query, global.profile)?.answer(global.profile, |selection| {
-        term::print(|sink| selection.write(format, term::stdout_style(), sink))?;
-        let style = term::stderr_style();
-        term::eprint(|sink| match args.format {
-            OutputFormat::Human => {}
-            _ if args.explain => selection.write(Format::Explained, style, sink),
-            OutputFormat::Json => {}
-            _ => selection.write_caveats(Format::Human, style, sink),
-        });
-        Ok(selection.verdict().exit_status())
-    })
+    let mut views = vec![View::Selection(format, term::stdout_style())];
+    views.extend(match args.format {
+        OutputFormat::Human => None,
+        _ if args.explain => Some(View::Selection(Format::Explained, term::stderr_style())),
+        OutputFormat::Json => None,
+        _ => Some(View::Caveats(Format::Human, term::stderr_style())),
+    });
+    let question = Question::gather(&project, &args.query, global.profile)?;
+    let answer = question.show(global.profile, args.board.device(), &views)?;
+    term::print(|sink| sink.put(answer.part(0)))?;
+    term::eprint(|sink| sink.put(answer.part(1)));
+    Ok(answer.status)
 }
 
 pub(crate) fn why(global: &Global, args: &WhyArgs) -> Result<u8> {

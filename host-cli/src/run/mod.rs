@@ -12,16 +12,16 @@ pub(crate) use recheck::recheck;
 use testsift_core::declare::Lifetime;
 use testsift_core::graph::Runner;
 use testsift_core::ledger::Verdict;
+use testsift_core::link::View;
 use testsift_core::outcome::Outcome;
 use testsift_core::profile::Profile;
-use testsift_core::selection::{Format, Selection, Shard, Test};
+use testsift_core::selection::{Format, Shard, Style, Test};
 
 use crate::analysis::{self, Question};
 use crate::args::{Global, NoTests, RunArgs};
 use crate::change::Change;
 use crate::ecosystem::{self, Ecosystem, Job};
-use crate::error::{Result, exit};
-use crate::memory::Memory;
+use crate::error::{Error, Result, exit};
 use crate::project::Project;
 use crate::{disk, process, term};
 
@@ -58,44 +58,41 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     let job = Job { project: &project, change: &change };
     ecosystems.iter_mut().try_for_each(|ecosystem| ecosystem.prepare(job, args))?;
     let question = ask(job, args, &mut ecosystems, global.profile)?;
-    question.answer(global.profile, |selection| {
-        let chosen = choose(selection, args)?;
-        let mut parts = Vec::new();
-        for ecosystem in &mut ecosystems {
-            let runner = ecosystem.runner();
-            let tests: Vec<_> =
-                chosen.iter().filter(|test| test.runner == runner).cloned().collect();
-            parts.extend(match process::was_interrupted() {
-                true => vec![Part::new(runner, &tests).with_fault(Fault::interrupted())],
-                false => ecosystem.run(job, args, &tests)?,
-            });
-        }
-        // A build that failed explains an unlisted suite better than the lack of a list does.
-        let unlisted =
-            selection.verdict() == Verdict::Unlisted && parts.iter().all(|p| p.fault.is_none());
-        if unlisted && let Some(part) = parts.first_mut() {
-            part.fault = Some(Fault::new("no_test_list", "the tests cannot be listed"));
-        }
-        parts.iter_mut().for_each(Part::account_for_chosen);
+    let Choice { chosen, listed, selection } = choose(&question, global, args)?;
+    let mut parts = Vec::new();
+    for ecosystem in &mut ecosystems {
+        let runner = ecosystem.runner();
+        let tests: Vec<_> = chosen.iter().filter(|test| test.runner == runner).cloned().collect();
+        parts.extend(match process::was_interrupted() {
+            true => vec![Part::new(runner, &tests).with_fault(Fault::interrupted())],
+            false => ecosystem.run(job, args, &tests)?,
+        });
+    }
+    // A build that failed explains an unlisted suite better than the lack of a list does.
+    let unlisted = !listed && parts.iter().all(|p| p.fault.is_none());
+    if unlisted && let Some(part) = parts.first_mut() {
+        part.fault = Some(Fault::new("no_test_list", "the tests cannot be listed"));
+    }
+    parts.iter_mut().for_each(Part::account_for_chosen);
 
-        let outcome = Outcome::of_parts(parts.iter().map(Part::outcome));
-        if let Some(file) = &receipt_file {
-            let receipt = receipt::Receipt { selection, args, source: &source, parts: &parts };
-            disk::write_atomically(file, &receipt.to_bytes())?;
-            term::note(format_args!("Receipt: {}", term::shown(file)));
-        }
-        if let Some(file) = &args.junit {
-            disk::write_atomically(file, &junit::report(&parts))?;
-        }
-        term::print(|sink| part::write_summary(&parts, outcome, sink))?;
-        Ok(match outcome {
-            Outcome::Passed => exit::SUCCESS,
-            _ if process::was_interrupted() => exit::INTERRUPTED,
-            _ if unlisted => Verdict::Unlisted.exit_status(),
-            Outcome::NothingSelected if args.no_tests == NoTests::Pass => exit::SUCCESS,
-            Outcome::NothingSelected => exit::NOTHING_SELECTED,
-            _ => exit::NOT_PASSED,
-        })
+    let outcome = Outcome::of_parts(parts.iter().map(Part::outcome));
+    if let Some(file) = &receipt_file {
+        let receipt =
+            receipt::Receipt { selection: &selection, args, source: &source, parts: &parts };
+        disk::write_atomically(file, &receipt.to_bytes())?;
+        term::note(format_args!("Receipt: {}", term::shown(file)));
+    }
+    if let Some(file) = &args.junit {
+        disk::write_atomically(file, &junit::report(&parts))?;
+    }
+    term::print(|sink| part::write_summary(&parts, outcome, sink))?;
+    Ok(match outcome {
+        Outcome::Passed => exit::SUCCESS,
+        _ if process::was_interrupted() => exit::INTERRUPTED,
+        _ if unlisted => Verdict::Unlisted.exit_status(),
+        Outcome::NothingSelected if args.no_tests == NoTests::Pass => exit::SUCCESS,
+        Outcome::NothingSelected => exit::NOTHING_SELECTED,
+        _ => exit::NOT_PASSED,
     })
 }
 
@@ -122,25 +119,45 @@ fn ask(
     Ok(live)
 }
 
-/// The tests of this shard. Says on stderr what they are.
-fn choose(selection: &Selection<'_>, args: &RunArgs) -> Result<Vec<Chosen>> {
-    let listed = selection.verdict() != Verdict::Unlisted;
-    let tests =
-        selection.known_tests().filter(|test| listed && args.all || selection.contains(test));
-    let mut chosen = Vec::new();
-    let mut memory = Memory::new(Profile::Host)?;
-    let shard = args.shard.unwrap_or(Shard::WHOLE);
-    selection.shard(tests, shard, memory.arena(), |test| chosen.push(test.into()))?;
+/// What there is to run.
+struct Choice {
+    chosen: Vec<Chosen>,
+    /// Whether there is a trustworthy list of tests.
+    listed: bool,
+    /// The selection as canonical JSON.
+    selection: Vec<u8>,
+}
+
+/// Selects the tests of this shard. Says on stderr what they are.
+fn choose(question: &Question, global: &Global, args: &RunArgs) -> Result<Choice> {
+    let style = term::stderr_style();
+    let mut views = vec![
+        View::Tests { all: args.all, shard: args.shard.unwrap_or(Shard::WHOLE) },
+        View::Selection(Format::Json, Style::Plain),
+        View::Headline(style),
+        View::Caveats(Format::Human, style),
+    ];
+    views.extend(args.all.then_some(View::Tests { all: true, shard: Shard::WHOLE }));
+    let answer = question.show(global.profile, args.board.device(), &views)?;
+    let [tests, selection, headline, caveats, known] = std::array::from_fn(|i| answer.part(i));
+    let chosen: Vec<_> = View::read_tests(tests)
+        .map(|test| {
+            let (runner, occurrence, name) = test?;
+            Some(Chosen { runner, name: name.to_vec(), occurrence })
+        })
+        .collect::<Option<_>>()
+        .ok_or_else(|| Error::new(exit::INTERNAL, "cannot read the list of selected tests"))?;
+    let listed = answer.status != Verdict::Unlisted.exit_status();
     term::eprint(|sink| {
         if args.all && listed {
-            writeln!(sink, "All {} tests", selection.known_tests().count());
+            writeln!(sink, "All {} tests", View::read_tests(known).count());
         } else {
-            selection.write_headline(term::stderr_style(), sink);
-            selection.write_caveats(Format::Human, term::stderr_style(), sink);
+            sink.put(headline);
+            sink.put(caveats);
         }
         if let Some(shard) = args.shard {
             writeln!(sink, "Shard {} of {} has {}", shard.index(), shard.count(), chosen.len());
         }
     });
-    Ok(chosen)
+    Ok(Choice { chosen, listed, selection: selection.to_vec() })
 }

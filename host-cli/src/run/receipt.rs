@@ -3,7 +3,7 @@
 use testsift_core::digest::Digest;
 use testsift_core::json::{self, Object, Value};
 use testsift_core::outcome::{Outcome, Status};
-use testsift_core::selection::{Selection, Shard};
+use testsift_core::selection::Shard;
 
 use super::Part;
 use crate::args::RunArgs;
@@ -44,7 +44,8 @@ impl Source {
 }
 
 pub(super) struct Receipt<'a> {
-    pub(super) selection: &'a Selection<'a>,
+    /// The selection's canonical JSON document.
+    pub(super) selection: &'a [u8],
     pub(super) args: &'a RunArgs,
     pub(super) source: &'a Source,
     pub(super) parts: &'a [Part],
@@ -66,7 +67,7 @@ impl Receipt<'_> {
         object.key("passed").bool(outcome == Outcome::Passed);
         object.key("schema").str(SCHEMA);
         object.key("scope").str(if self.args.all { "all" } else { "selection" });
-        object.key("selection").object(|selection| self.selection.write_json(selection));
+        object.key("selection").raw(self.selection.trim_ascii_end());
         object.key("shard").object(|object| {
             object.key("count").uint(shard.count().into());
             object.key("index").uint(shard.index().into());
