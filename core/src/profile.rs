@@ -97,6 +97,7 @@ limits! {
     // Semaprax. Trees, code and run-time values need only working memory.
     pub SPX_TYPES "Semaprax types":                 64,         2_048,        65_000;
     pub SPX_TYPE_PARTS "names in one type":         32,         32,           32;
+    pub SPX_HEAP_BYTES "bytes of run-time strings": 100 * KIB,  3840 * KIB,   256 * MIB;
     pub SPX_FRAME_VALUES "values in one function":  65_535,     65_535,       65_535;
 }
 

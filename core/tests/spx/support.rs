@@ -3,7 +3,9 @@
 use testsift_core::profile::Profile;
 use testsift_core::sink::Sink;
 use testsift_core::spx::syntax::{Comments, Syntax};
-use testsift_core::spx::{Failure, Manifest, Program, Report, Severity, Source};
+use testsift_core::spx::{
+    Failure, Manifest, Outcome, Outcomes, Program, Report, Run, Severity, Source,
+};
 use testsift_core::storage::Arena;
 
 pub(crate) fn text(write: impl FnOnce(&mut dyn Sink)) -> String {
@@ -100,5 +102,22 @@ impl Project {
 
     pub(crate) fn check(&self) -> Result<(), String> {
         self.checked(Profile::Mcu, |_, _, _| Ok(()))
+    }
+
+    /// How `main` ends within `max_steps`, and the steps that it takes.
+    pub(crate) fn run(&self, profile: Profile, max_steps: u32) -> Result<(Outcome, u64), String> {
+        self.checked(profile, |program, arena, report| {
+            let run =
+                Outcomes::run(program, program.tests(), max_steps, &mut || false, arena, report)?;
+            let main = finished(run).trials().next().unwrap();
+            Ok((main.outcome(), main.steps_used()))
+        })
+    }
+}
+
+pub(crate) fn finished<T>(run: Run<T>) -> T {
+    match run {
+        Run::Finished(result) => result,
+        Run::Cancelled { .. } => panic!("the run was cancelled"),
     }
 }

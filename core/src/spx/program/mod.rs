@@ -400,7 +400,7 @@ impl Program<'_> {
         matches!(self.node(id).kind(), Kind::Var | Kind::Result).then_some(id)
     }
 
-    /// How many locals are in scope before this binder's.
+    /// Where the pass under way keeps a binder: the checker in its scope, the compiler in a register.
     pub(crate) fn slot(&self, binder: NodeId) -> usize {
         self.node(binder).link().unwrap_or(0) as usize
     }

@@ -20,6 +20,7 @@ pub use format::Comments;
 pub use literal::{Literal, Quoted};
 pub use tree::{Kind, Mode, Node, NodeId, Operator, Scalar, Span};
 pub use view::{Children, Syntax};
+pub(crate) use walk::MAX_PATH;
 pub use walk::{Visit, Walk};
 
 use super::diagnostic::{Diagnostic, Failure, Report, Source};
