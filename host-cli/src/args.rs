@@ -141,6 +141,8 @@ pub(crate) struct RunArgs {
     #[command(flatten)]
     pub(crate) query: QueryArgs,
     #[command(flatten)]
+    pub(crate) pytest: crate::pytest::PytestArgs,
+    #[command(flatten)]
     pub(crate) board: DeviceArgs,
 }
 
@@ -190,6 +192,9 @@ pub(crate) struct ChangeArgs {
     /// Take the index in place of the working tree
     #[arg(long, conflicts_with_all = ["changed_files", "changed"])]
     pub(crate) staged: bool,
+    /// Take this commit of a pytest project in place of the working tree; the base is its parent
+    #[arg(long, value_name = "REV", conflicts_with_all = ["staged", "changed_files", "changed"])]
+    pub(crate) commit: Option<OsString>,
     /// The changed paths, one a line, from the project root or absolute; - is standard input
     #[arg(long, value_name = "FILE")]
     pub(crate) changed_files: Option<PathBuf>,

@@ -48,10 +48,10 @@ impl Change {
             Error::usage("the project is not in a git repository, so the change is unknown")
                 .hint("give it with --changed PATH or --changed-files FILE")
         })?;
-        let side = if args.staged { Side::Index } else { Side::WorkingTree };
+        let side = &side(git, args)?;
         let mut change = Change { origin: Origin::Git, ..Change::default() };
         let mut paths = Paths::new();
-        match base_commit(git, args.base.as_deref())? {
+        match base_commit(git, args.base.as_deref(), side)? {
             Ok(base) => {
                 paths = since(project, git, &base, side)?;
                 change.base = Some(base);
@@ -80,8 +80,12 @@ impl Change {
         Ok(change)
     }
 
-    /// How the working tree differs from `HEAD`; empty and without a base outside git.
+    /// How the sources differ from their commit; empty and without a base outside git.
     pub(crate) fn uncommitted(project: &Project) -> Result<Self> {
+        if let Side::Commit(commit) = &project.side {
+            let base = Some(commit.clone());
+            return Ok(Change { origin: Origin::Git, base, ..Change::default() });
+        }
         match project.git {
             Some(_) => Change::find(project, &ChangeArgs::default(), None),
             None => Ok(Change::default()),
@@ -110,22 +114,40 @@ impl Change {
     }
 }
 
-/// The commit to compare with, or why there is none.
-fn base_commit(git: &Git, revision: Option<&OsStr>) -> Result<Result<String, String>> {
-    let Some(revision) = revision else {
-        return Ok(git.commit("HEAD".as_ref())?.ok_or_else(|| "there is no commit yet".into()));
-    };
-    let shown = Printable(revision.as_bytes());
-    let commit = git.commit(revision)?.ok_or_else(|| {
-        Error::input(format_args!("--base: git has no commit called `{shown}`"))
-            .hint("check the name; a shallow clone must fetch it first")
-    })?;
-    Ok(git.merge_base(&commit)?.ok_or_else(|| format!("it finds no merge base with {shown}")))
+/// The state that `args` take as the result of the change.
+pub(crate) fn side(git: &Git, args: &ChangeArgs) -> Result<Side> {
+    Ok(match &args.commit {
+        Some(revision) => Side::Commit(named_commit(git, "--commit", revision)?),
+        None if args.staged => Side::Index,
+        None => Side::WorkingTree,
+    })
 }
 
-fn since(project: &Project, git: &Git, commit: &str, side: Side) -> Result<Paths> {
+/// The commit to compare with, or why there is none.
+fn base_commit(git: &Git, revision: Option<&OsStr>, side: &Side) -> Result<Result<String, String>> {
+    let Some(revision) = revision else {
+        let (default, lack) = match side {
+            Side::Commit(commit) => (format!("{commit}^"), "the commit has no parent"),
+            _ => ("HEAD".into(), "there is no commit yet"),
+        };
+        return Ok(git.commit(default.as_ref())?.ok_or_else(|| lack.into()));
+    };
+    let base = git.merge_base(&named_commit(git, "--base", revision)?, side)?;
+    Ok(base
+        .ok_or_else(|| format!("it finds no merge base with {}", Printable(revision.as_bytes()))))
+}
+
+fn named_commit(git: &Git, flag: &str, revision: &OsStr) -> Result<String> {
+    git.commit(revision)?.ok_or_else(|| {
+        let shown = Printable(revision.as_bytes());
+        Error::input(format_args!("{flag}: git has no commit called `{shown}`"))
+            .hint("check the name; a shallow clone must fetch it first")
+    })
+}
+
+fn since(project: &Project, git: &Git, commit: &str, side: &Side) -> Result<Paths> {
     let mut found = git.differing(commit, side)?;
-    if side == Side::WorkingTree {
+    if *side == Side::WorkingTree {
         let mut build_trees = HashMap::new();
         let untracked = git.untracked()?.into_iter();
         found.extend(untracked.filter(|path| !is_by_product(project, git, path, &mut build_trees)));
@@ -133,8 +155,8 @@ fn since(project: &Project, git: &Git, commit: &str, side: Side) -> Result<Paths
     found.iter().map(|path| project.relative(&git.top.join(disk::path(path)))).collect()
 }
 
-/// Whether an untracked path is this command's own file or lies in a build tree, and so is no
-/// part of the change even if nobody told git to ignore it.
+/// Whether an untracked path is this command's own file or lies in a build tree or a virtual
+/// environment, and so is no part of the change even if nobody told git to ignore it.
 fn is_by_product(
     project: &Project,
     git: &Git,
@@ -145,7 +167,8 @@ fn is_by_product(
     project.own_files.contains(&path)
         || path.ancestors().skip(1).take_while(|dir| !project.root.starts_with(dir)).any(|dir| {
             *build_trees.entry(dir.to_owned()).or_insert_with(|| {
-                dir.join("CMakeCache.txt").is_file() && !dir.join("CMakeLists.txt").exists()
+                dir.join("pyvenv.cfg").is_file()
+                    || dir.join("CMakeCache.txt").is_file() && !dir.join("CMakeLists.txt").exists()
             })
         })
 }

@@ -25,6 +25,8 @@ pub(crate) struct Config {
     unused: Vec<Pattern>,
     tests: BTreeMap<Pattern, Tests>,
     generators: BTreeMap<Pattern, Generators>,
+    imports: BTreeMap<Pattern, Vec<Pattern>>,
+    pub(crate) pytest: Option<crate::pytest::Settings>,
 }
 
 #[derive(serde::Deserialize, Default)]
@@ -82,11 +84,15 @@ impl Config {
                 texts(&rule.unread).map(|dependency| Declaration::Unread { outputs, dependency }),
             );
         }
+        for (Pattern(files), modules) in &self.imports {
+            let modules = texts(modules).map(Some).chain(modules.is_empty().then_some(None));
+            all.extend(modules.map(|modules| Declaration::Imports { files, modules }));
+        }
         all
     }
 }
 
-fn texts(patterns: &[Pattern]) -> impl Iterator<Item = &str> {
+pub(crate) fn texts(patterns: &[Pattern]) -> impl Iterator<Item = &str> {
     patterns.iter().map(|pattern| pattern.0.as_str())
 }
 
@@ -106,8 +112,8 @@ impl<'de> Deserialize<'de> for Version {
 }
 
 /// A glob that can match something, and that does not read as what it is not.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Pattern(String);
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pattern(String);
 
 impl<'de> Deserialize<'de> for Pattern {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -8,7 +8,9 @@ use testsift_core::storage::Arena;
 use crate::args::{EvidenceArgs, RunArgs};
 use crate::change::Change;
 use crate::error::{Error, Result};
+use crate::git::Side;
 use crate::project::Project;
+use crate::pytest::{self, Pytest};
 use crate::run::{Chosen, Part};
 use crate::term::shown;
 
@@ -52,7 +54,15 @@ pub(crate) trait Ecosystem {
 
 /// The kinds of project found at the root.
 pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
-    let found: Vec<Box<dyn Ecosystem>> = Vec::new();
+    let mut found: Vec<Box<dyn Ecosystem>> = Vec::new();
+    if matches!(project.side, Side::Commit(_)) && !found.is_empty() {
+        return Err(Error::usage("--commit is for projects that have only pytest tests")
+            .hint("check the commit out, and use --base"));
+    }
+    // pytest comes last: its tests may use what the others build.
+    if let Some(pytest) = Pytest::discover(project, found.is_empty())? {
+        found.push(Box::new(pytest));
+    }
     if found.is_empty() {
         let message =
             format!("found no project that testsift can read in {}", shown(&project.root));
@@ -64,5 +74,6 @@ pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
 /// The root of the project that the current directory is in. `directories` are the current one
 /// and those above it, nearest first.
 pub(crate) fn root(directories: &[&Path], _evidence: &EvidenceArgs) -> Option<PathBuf> {
-    directories.iter().find(|dir| dir.join("semaprax.toml").is_file()).map(|dir| dir.to_path_buf())
+    let semaprax = directories.iter().copied().find(|dir| dir.join("semaprax.toml").is_file());
+    semaprax.or_else(|| pytest::root(directories)).map(Path::to_path_buf)
 }

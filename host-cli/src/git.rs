@@ -15,10 +15,12 @@ pub(crate) struct Git {
 }
 
 /// What a commit is compared with.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Side {
     WorkingTree,
     Index,
+    /// The commit with this full name.
+    Commit(String),
 }
 
 impl Git {
@@ -35,17 +37,22 @@ impl Git {
         self.line(self.git(["rev-parse", "--verify", "--quiet", "--end-of-options"]).arg(revision))
     }
 
-    /// The best common ancestor of `commit` and `HEAD`, if the history reaches it.
-    pub(crate) fn merge_base(&self, commit: &str) -> Result<Option<String>> {
-        self.line(&mut self.git(["merge-base", commit, "HEAD"]))
+    /// The best common ancestor of `commit` and the history of `side`, if that reaches it.
+    pub(crate) fn merge_base(&self, commit: &str, side: &Side) -> Result<Option<String>> {
+        let tip = if let Side::Commit(tip) = side { tip } else { "HEAD" };
+        self.line(&mut self.git(["merge-base", commit, tip]))
     }
 
     /// The tracked paths that differ between `commit` and `side`. A rename gives both names.
-    pub(crate) fn differing(&self, commit: &str, side: Side) -> Result<Vec<Vec<u8>>> {
+    pub(crate) fn differing(&self, commit: &str, side: &Side) -> Result<Vec<Vec<u8>>> {
         let mut diff = self.git(["diff", "--name-only", "-z", "--no-renames", "--no-relative"]);
         diff.args(["--no-ext-diff", "--ignore-submodules=none"]);
-        diff.args((side == Side::Index).then_some("--cached"));
-        self.paths(diff.args([commit, "--"]))
+        match side {
+            Side::WorkingTree => diff.arg(commit),
+            Side::Index => diff.args(["--cached", commit]),
+            Side::Commit(tip) => diff.args([commit, tip]),
+        };
+        self.paths(diff.arg("--"))
     }
 
     /// The paths that are neither tracked nor ignored.
@@ -83,7 +90,8 @@ impl Git {
             .map(|line| String::from_utf8_lossy(line.trim_ascii()).into_owned()))
     }
 
-    fn paths(&self, command: &mut Command) -> Result<Vec<Vec<u8>>> {
+    /// The NUL-ended records that `command` prints.
+    pub(crate) fn paths(&self, command: &mut Command) -> Result<Vec<Vec<u8>>> {
         let list = self.output(command)?.ok_or_else(|| Error::input("git could not list paths"))?;
         Ok(list.split(|&b| b == 0).filter(|path| !path.is_empty()).map(Vec::from).collect())
     }

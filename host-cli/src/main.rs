@@ -16,6 +16,7 @@ mod git;
 mod memory;
 mod process;
 mod project;
+mod pytest;
 mod run;
 mod term;
 

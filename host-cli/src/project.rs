@@ -7,7 +7,7 @@ use testsift_core::{declare, path};
 use crate::args::{EvidenceArgs, QueryArgs};
 use crate::config::Config;
 use crate::error::{Context, Error, Result};
-use crate::git::Git;
+use crate::git::{Git, Side};
 use crate::term::{self, shown};
 use crate::{disk, ecosystem};
 
@@ -15,6 +15,8 @@ pub(crate) struct Project {
     /// Absolute, with symbolic links resolved.
     pub(crate) root: PathBuf,
     pub(crate) git: Option<Git>,
+    /// The state of the sources that the command is about.
+    pub(crate) side: Side,
     pub(crate) config: Config,
     pub(crate) evidence: EvidenceArgs,
     /// Files that this command reads or writes. Being untracked does not make them a change.
@@ -30,6 +32,7 @@ impl Project {
         term::detail(format_args!("project root: {}", shown(&root)));
         let mut project = Project {
             git: Git::around(&root),
+            side: Side::WorkingTree,
             config: Config::load(&root)?,
             evidence: evidence.clone(),
             own_files: Vec::new(),
@@ -42,6 +45,13 @@ impl Project {
     pub(crate) fn for_query(query: &QueryArgs) -> Result<Self> {
         let mut project = Project::find(&query.evidence)?;
         project.own([&query.snapshot]);
+        match &project.git {
+            Some(git) => project.side = crate::change::side(git, &query.change)?,
+            None if query.change.staged || query.change.commit.is_some() => {
+                return Err(Error::usage("--staged and --commit need a git repository"));
+            }
+            None => {}
+        }
         Ok(project)
     }
 

@@ -93,7 +93,7 @@ impl<'m> Tree<'m> {
             tree.add_file(path)?;
         }
         for path in listing.changed {
-            if tree.find(path).is_none() {
+            if path::strip_dir(path, b"").is_some() && tree.find(path).is_none() {
                 let file = tree.add_file(path)?;
                 tree.set(file, Is::Gone);
             }

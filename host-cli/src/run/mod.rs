@@ -4,7 +4,7 @@ mod junit;
 mod part;
 mod progress;
 pub(crate) mod receipt;
-mod recheck;
+pub(crate) mod recheck;
 
 pub(crate) use part::{Fault, Part, TestResult};
 pub(crate) use progress::Progress;

@@ -16,6 +16,8 @@ pub(crate) struct Part {
     /// The names of the tests that it was to run.
     pub(crate) chosen: Vec<Vec<u8>>,
     pub(crate) results: Vec<TestResult>,
+    /// Those of `chosen` that turned out to hold nothing to run, such as a module with no doctest.
+    pub(crate) empty: Vec<Vec<u8>>,
     pub(crate) fault: Option<Fault>,
     /// A canonical JSON object of facts that only this runner has, with no path of this machine.
     pub(crate) details: Vec<u8>,
@@ -72,7 +74,8 @@ impl Part {
     /// A part with no results yet.
     pub(crate) fn new(runner: Runner, chosen: &[Chosen]) -> Self {
         let chosen = chosen.iter().map(|test| test.name.clone()).collect();
-        Part { runner, chosen, results: Vec::new(), fault: None, details: b"{}".to_vec() }
+        let (results, empty) = Default::default();
+        Part { runner, chosen, results, empty, fault: None, details: b"{}".to_vec() }
     }
 
     pub(crate) fn with_fault(self, fault: Fault) -> Self {
@@ -81,7 +84,9 @@ impl Part {
 
     /// Gives each chosen test without a result the status "not run", so that none goes missing.
     pub(super) fn account_for_chosen(&mut self) {
-        let reported: HashSet<_> = self.results.iter().map(|result| result.test.clone()).collect();
+        let mut reported: HashSet<_> =
+            self.results.iter().map(|result| result.test.clone()).collect();
+        reported.extend(self.empty.iter().cloned());
         let missing = self.chosen.iter().filter(|name| !reported.contains(*name));
         self.results.extend(missing.map(|name| TestResult::new(name, Status::NotRun)));
     }

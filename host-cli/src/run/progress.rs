@@ -31,6 +31,11 @@ impl Progress {
         self.bar.set_message(Printable(name).to_string());
     }
 
+    /// Counts a result that gets no line of its own.
+    pub(crate) fn advance(&self) {
+        self.bar.inc(1);
+    }
+
     pub(crate) fn finished(&self, result: &TestResult) {
         self.bar.inc(1);
         let (word, colour) = match result.status {

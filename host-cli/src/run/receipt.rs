@@ -1,6 +1,7 @@
 //! Writes the receipt: what was chosen and why, what ran, and a digest over all of it.
 
 use testsift_core::digest::Digest;
+use testsift_core::graph::Runner;
 use testsift_core::json::{self, Object, Value};
 use testsift_core::outcome::{Outcome, Status};
 use testsift_core::selection::Shard;
@@ -9,7 +10,7 @@ use super::Part;
 use crate::args::RunArgs;
 use crate::change::Change;
 use crate::project::Project;
-use crate::{disk, term};
+use crate::{disk, pytest, term};
 
 /// The receipt's schema, which is also the domain of its digest.
 pub(crate) const SCHEMA: &str = "testsift.receipt.v1";
@@ -18,6 +19,7 @@ const FILE_DOMAIN: &str = "testsift.file.v1";
 /// The sources that were tested: a commit, and the files that differed from it.
 pub(super) struct Source {
     commit: Option<String>,
+    allows_pytest: bool,
     /// A file that is gone, or is no regular file, has no digest.
     dirty: Vec<(Vec<u8>, Option<Digest>)>,
 }
@@ -29,7 +31,8 @@ impl Source {
             Some(Digest::of(FILE_DOMAIN, &[&disk::read(&file).ok()?]))
         };
         let dirty = uncommitted.paths().map(|path| (path.to_vec(), digest(path))).collect();
-        Source { commit: uncommitted.base.clone(), dirty }
+        let allows_pytest = project.config.pytest.as_ref().is_none_or(|pytest| pytest.enabled);
+        Source { commit: uncommitted.base.clone(), allows_pytest, dirty }
     }
 
     fn write(&self, object: &mut Object<'_>) {
@@ -65,6 +68,7 @@ impl Receipt<'_> {
         object.key("outcome").str(outcome.name());
         object.key("parts").list(self.parts, |value, part| value.object(|o| write_part(o, part)));
         object.key("passed").bool(outcome == Outcome::Passed);
+        object.key("pytest").str(pytest::activation(self.source.allows_pytest, self.parts));
         object.key("schema").str(SCHEMA);
         object.key("scope").str(if self.args.all { "all" } else { "selection" });
         object.key("selection").raw(self.selection.trim_ascii_end());
@@ -85,6 +89,7 @@ fn write_part(object: &mut Object<'_>, part: &Part) {
             .for_each(|status| counts.key(status.name()).count(part.count(status)));
     });
     object.key("details").raw(&part.details);
+    object.key("empty").list(&part.empty, |value, name| value.str(name));
     match &part.fault {
         Some(fault) => object.key("fault").object(|object| {
             object.key("code").str(fault.code);
@@ -95,8 +100,10 @@ fn write_part(object: &mut Object<'_>, part: &Part) {
     object.key("outcome").str(part.outcome().name());
     object.key("results").list(&part.results, |value, result| {
         value.object(|object| {
-            if let Some(case) = &result.case {
-                object.key("case").str(case);
+            match (&result.case, part.runner) {
+                (Some(case), Runner::Pytest) => object.key("case").str(pytest::redacted(case)),
+                (Some(case), _) => object.key("case").str(case),
+                (None, _) => {}
             }
             object.key("duration_ms").uint(result.duration.as_millis() as u64);
             object.key("status").str(result.status.name());
@@ -106,7 +113,8 @@ fn write_part(object: &mut Object<'_>, part: &Part) {
     object.key("runner").str(part.runner.name());
 }
 
-fn optional(value: Value<'_>, text: Option<impl std::fmt::Display>) {
+/// Writes what `text` displays, or `null`.
+pub(crate) fn optional(value: Value<'_>, text: Option<impl std::fmt::Display>) {
     match text {
         Some(text) => value.display(text),
         None => value.null(),

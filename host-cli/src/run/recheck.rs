@@ -9,7 +9,7 @@ use testsift_core::outcome::{Outcome, Status};
 
 use super::receipt::SCHEMA;
 
-enum Flaw {
+pub(crate) enum Flaw {
     Malformed(Error),
     Untrue(&'static str),
 }
@@ -76,6 +76,8 @@ fn check_part(
     all_chosen: &mut Vec<String>,
     passes: &mut usize,
 ) -> Result<Outcome, Flaw> {
+    let [mut details, mut empty, mut runner] =
+        required(&mut part.clone(), ["details", "empty", "runner"])?;
     let [mut chosen, mut counts, mut fault, mut claimed, mut results] =
         required(part, ["chosen", "counts", "fault", "outcome", "results"])?;
     let (mut statuses, mut reported) = (Vec::new(), BTreeSet::new());
@@ -87,6 +89,7 @@ fn check_part(
         reported.insert(test.string()?.to_string());
         Ok::<_, Error>(())
     })?;
+    empty.array(|name| name.string().map(|name| _ = reported.insert(name.to_string())))?;
     let count = |status| statuses.iter().filter(|&&other| other == status).count();
     for (status, mut stated) in
         Status::ALL.into_iter().zip(required(&mut counts, Status::ALL.map(Status::name))?)
@@ -108,14 +111,18 @@ fn check_part(
         claimed.string()?.is(outcome.name()),
         "a part's outcome does not follow from its results",
     )?;
+    // A part that was interrupted before it began has a fault and no details.
+    if runner.string()?.is("pytest") && !(faulty && details.clone().raw()? == b"{}") {
+        crate::pytest::recheck(&mut details, outcome, count(Status::Passed))?;
+    }
     Ok(outcome)
 }
 
-fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Flaw> {
+pub(crate) fn ensure(holds: bool, otherwise: &'static str) -> Result<(), Flaw> {
     if holds { Ok(()) } else { Err(Flaw::Untrue(otherwise)) }
 }
 
-fn required<'a, const N: usize>(
+pub(crate) fn required<'a, const N: usize>(
     reader: &mut Reader<'a>,
     keys: [&str; N],
 ) -> Result<[Reader<'a>; N], Error> {

@@ -28,7 +28,8 @@ pub fn repository() -> &'static Path {
 /// A directory of programs that `tests/setup` installed.
 pub fn installed(name: &str) -> PathBuf {
     let tools = std::env::var_os("TESTSIFT_TOOLS").map(PathBuf::from);
-    let tools = tools.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache/testsift-tests"));
+    let tools =
+        tools.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache/testsift-tests"));
     let directory = tools.join(name);
     assert!(directory.exists(), "{} is missing: run tests/setup", directory.display());
     directory
@@ -94,7 +95,9 @@ impl Sandbox {
         command.current_dir(&self.root).stdin(Stdio::null());
         command.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1");
         for role in ["AUTHOR", "COMMITTER"] {
-            command.env(format!("GIT_{role}_NAME"), "Test").env(format!("GIT_{role}_EMAIL"), "t@example.com");
+            command
+                .env(format!("GIT_{role}_NAME"), "Test")
+                .env(format!("GIT_{role}_EMAIL"), "t@example.com");
         }
         if let Some(tools) = &self.tools {
             command.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
@@ -106,7 +109,11 @@ impl Sandbox {
         let output = self.command(program).args(args).output();
         let output = output.unwrap_or_else(|error| panic!("cannot start {program}: {error}"));
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Ran { status: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Ran {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Runs a program that must succeed, and returns what it printed.

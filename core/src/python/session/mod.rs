@@ -137,9 +137,9 @@ impl<'m> Session<'m> {
         }
     }
 
-    /// What already rules out a pass, however pytest goes on.
-    pub fn fault(&self) -> Option<Outcome> {
-        self.fault.map(|(outcome, _)| outcome)
+    /// Whether letting pytest go on is of no use, because what it reports is no longer read.
+    pub fn is_broken(&self) -> bool {
+        self.next_event.is_none() || matches!(self.fault, Some((Outcome::ReportLimit, _)))
     }
 
     /// How many tests ended in each way.

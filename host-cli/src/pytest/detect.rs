@@ -1,0 +1,68 @@
+//! Tells whether a repository that is also another kind of project uses pytest, without git.
+
+use std::collections::VecDeque;
+use std::fs;
+use std::path::Path;
+
+use testsift_core::python::CONFIG_FILES;
+
+use super::ini::{self, Version};
+use super::{state, suite};
+use crate::disk;
+
+/// How many directory entries are looked at, nearest the root first, so that a huge tree of C
+/// costs little.
+const MAX_ENTRIES: usize = 20_000;
+const MAX_FILE_BYTES: u64 = 4 << 20;
+
+/// Whether there are pytest settings, a `conftest.py`, or a test that only pytest could run. A file
+/// called `test_x.py` is no proof: CTest suites have scripts of such names.
+pub(super) fn uses_pytest(root: &Path) -> bool {
+    let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
+    while let Some(directory) = pending.pop_front().filter(|_| seen < MAX_ENTRIES) {
+        if directory != root && state::is_by_product(&directory) {
+            continue;
+        }
+        let mut below = Vec::new();
+        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+            seen += 1;
+            match entry.file_type() {
+                Ok(kind) if kind.is_dir() => below.push(entry.path()),
+                Ok(kind) if kind.is_file() && is_evidence(&entry.path()) => return true,
+                _ => {}
+            }
+        }
+        below.sort();
+        pending.extend(below);
+    }
+    false
+}
+
+fn is_evidence(file: &Path) -> bool {
+    let name = file.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let content = || disk::read_at_most(file, MAX_FILE_BYTES).unwrap_or_default();
+    if suite::is_test_name(name.as_bytes()) {
+        let starts: [&[u8]; 5] =
+            [b"def test", b"async def test", b"import pytest", b"from pytest", b"class Test"];
+        let is_mark = |line: &[u8]| {
+            starts.iter().any(|start| line.starts_with(start))
+                && !(line.starts_with(b"class") && line.contains(&b'('))
+        };
+        return content().split(|&byte| byte == b'\n').any(is_mark);
+    }
+    name == "conftest.py" || CONFIG_FILES.contains(&name) && has_settings(name, &content())
+}
+
+fn has_settings(name: &str, content: &[u8]) -> bool {
+    matches!(ini::read(name, content, Version::Nine), Ok(Some(_)))
+}
+
+/// The root of the Python project around the current directory: the first of `directories`,
+/// nearest first, that has pytest settings or describes a package.
+pub(crate) fn root<'a>(directories: &[&'a Path]) -> Option<&'a Path> {
+    let marks = |directory: &&Path| {
+        let mut names = CONFIG_FILES.iter().chain(&["setup.py"]);
+        names.any(|name| directory.join(name).is_file())
+    };
+    directories.iter().copied().find(marks)
+}

@@ -1,0 +1,206 @@
+"""Starts pytest in a workspace, with testsift's hook and with the copy's code first on the path.
+
+Usage: python testsift_launch.py MANIFEST PYTEST-ARGUMENT...
+
+It needs only the standard library of Python 3.8, so that it can say when pytest is missing.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import json
+import os
+import sys
+import traceback
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import unquote
+
+OLDEST_PYTEST = 8
+
+
+class Events:
+    """Writes the numbered lines of the report.
+
+    Tests mock `open`, `os` and `json`, clear the environment and fork, so all that writing needs
+    is taken hold of before any of them runs.
+    """
+
+    def __init__(self, path: str, max_bytes: int) -> None:
+        self._file = os.open(path, os.O_WRONLY | os.O_APPEND)
+        self._write, self._getpid = os.write, os.getpid
+        self._quote = json.encoder.encode_basestring_ascii
+        self._pid = os.getpid()
+        self._room = max_bytes
+        self._number = 0
+
+    def __call__(self, kind: str, *fields: str | int) -> None:
+        if self._getpid() != self._pid or self._room < 0:
+            return
+        line = self._line(kind, *fields)
+        self._room -= len(line)
+        if self._room < 0:
+            line = self._line("refusal", "report_limit", "")
+        self._number += 1
+        while line:
+            line = line[self._write(self._file, line) :]
+
+    def _line(self, *fields: str | int) -> bytes:
+        values = [
+            self._quote(self.text(field)) if isinstance(field, str) else str(field).lower()
+            for field in (self._number, *fields)
+        ]
+        return ("[" + ",".join(values) + "]\n").encode()
+
+    @staticmethod
+    def text(text: str) -> str:
+        """Spells out lone surrogates, which JSON readers refuse."""
+        return text.encode("utf-8", "backslashreplace").decode()
+
+
+def below(path: str, directory: str) -> str | None:
+    """The way from `directory` to `path`, if `path` is or lies in it."""
+    if path == directory:
+        return "."
+    prefix = directory.rstrip("/") + "/"
+    return path[len(prefix) :] if path.startswith(prefix) else None
+
+
+class Sources:
+    """Makes imports find the workspace's copy of the project, however the project is installed."""
+
+    def __init__(self, manifest: dict[str, Any]) -> None:
+        self._original: str = manifest["original"]
+        self._copy: str = manifest["workspace"]
+        self._runtime = os.path.dirname(os.path.realpath(__file__))
+        self._stdlib = os.path.dirname(os.path.realpath(os.__file__))
+        self._packages: set[str] = set()
+
+    def put_copy_first(self) -> None:
+        wanted = [*source_roots(os.getcwd())]
+        for entry in [*sys.path, *self._installed_roots()]:
+            copy = self._copy_of(entry)
+            if copy is not None and os.path.isdir(copy):
+                wanted.append(copy)
+                sys.path[:] = [other for other in sys.path if other != entry]
+        roots = list(dict.fromkeys(wanted))
+        sys.path[:0] = roots
+        inherited = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+        os.environ["PYTHONPATH"] = os.pathsep.join(roots + [entry for entry in inherited if entry])
+        for root in roots:
+            for marker in glob.glob(os.path.join(glob.escape(root), "*", "__init__.py")):
+                self._packages.add(os.path.basename(os.path.dirname(marker)))
+
+    def foreign_modules(self) -> Iterator[str]:
+        """The project's modules that were loaded from anywhere but the copy."""
+        for name, module in list(sys.modules.items()):
+            try:
+                # Going round the module's own attribute look-up keeps a lazy module from loading.
+                file = object.__getattribute__(module, "__dict__").get("__file__")
+            except AttributeError:
+                continue
+            if not isinstance(file, str):
+                continue
+            is_stale = is_installed(file) and name.partition(".")[0] in self._packages
+            if self._copy_of(file) is not None or (is_stale and file.endswith(".py")):
+                yield f"{name} came from {file}"
+
+    def _copy_of(self, path: str) -> str | None:
+        """Where the workspace has `path`, if that is a source of the original project."""
+        path = os.path.realpath(path)
+        inner = below(path, self._original)
+        if inner is None or is_installed(path):
+            return None
+        if any(below(path, other) for other in (self._copy, self._runtime, self._stdlib)):
+            return None
+        return os.path.normpath(os.path.join(self._copy, inner))
+
+    def _installed_roots(self) -> Iterator[str]:
+        """The directories that installed packages came from, which `sys.path` does not show."""
+        for name, module in list(sys.modules.items()):
+            # setuptools' editable finder would serve a module that the copy no longer has.
+            mapping = getattr(module, "MAPPING", {}) if name.startswith("__editable__") else {}
+            for package, path in mapping.items():
+                if os.path.basename(path) == package:
+                    yield os.path.dirname(path)
+                mapping[package] = self._copy_of(path) or path
+        for entry in filter(is_installed, sys.path):
+            pattern = os.path.join(glob.escape(entry), "*.dist-info", "direct_url.json")
+            for record in glob.glob(pattern):
+                with contextlib.suppress(OSError, ValueError), open(record, "rb") as file:
+                    url = json.load(file).get("url", "")
+                    if url.startswith("file://"):
+                        yield from source_roots(unquote(url[len("file://") :]))
+
+
+def source_roots(project: str) -> Iterator[str]:
+    src = os.path.join(project, "src")
+    if os.path.isdir(src) and not os.path.exists(os.path.join(src, "__init__.py")):
+        yield src
+    yield project
+
+
+def is_installed(path: str) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(path.split("/"))
+
+
+def installed_plugins() -> list[str]:
+    from importlib.metadata import distributions
+
+    points = (point for found in distributions() for point in found.entry_points)
+    return sorted({point.name for point in points if point.group == "pytest11"})
+
+
+def launch(manifest: dict[str, Any], arguments: list[str], emit: Events) -> int:
+    sources = Sources(manifest)
+    try:
+        import pytest
+    except ImportError as error:
+        emit("refusal", "pytest_missing", f"{sys.executable}: {error}")
+        return 4
+    emit("loaded", pytest.__version__)
+    major = int(pytest.__version__.partition(".")[0])
+    if major < OLDEST_PYTEST:
+        emit("refusal", "unsupported_pytest", f"testsift needs pytest {OLDEST_PYTEST} or newer")
+        return 4
+    from testsift_hook import Hook
+
+    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
+    sources.put_copy_first()
+    installed = installed_plugins()
+    absent = [name for name in manifest["plugins"] if name not in installed]
+    if absent:
+        have = ", ".join(installed) or "none"
+        emit("refusal", "missing_plugin", f"{absent[0]} is not installed; installed: {have}")
+        return 4
+
+    config = manifest["config_8" if major == 8 else "config_9"]
+    own = ["-c", config, "--rootdir=" + os.getcwd(), "--confcutdir=" + os.getcwd()]
+    for name in manifest["plugins"]:
+        own += ["-p", name]
+    # With xdist's workers, the tests would run where the hook cannot see them.
+    last = ["-n0"] if "xdist" in manifest["plugins"] else []
+    sys.argv[:] = ["pytest", *own, *arguments, *last]
+    status = pytest.main(sys.argv[1:], plugins=[Hook(manifest, installed, emit)])
+    for foreign in sources.foreign_modules():
+        emit("refusal", "foreign_import", foreign)
+        break
+    return int(status)
+
+
+def main() -> int:
+    with open(sys.argv[1], "rb") as file:
+        manifest = json.load(file)
+    emit = Events(manifest["report"], manifest["max_report_bytes"])
+    emit("start", ".".join(map(str, sys.version_info[:3])))
+    try:
+        return launch(manifest, sys.argv[2:], emit)
+    except Exception as error:
+        traceback.print_exc()
+        emit("refusal", "internal_error", repr(error))
+        return 3
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,281 @@
+//! pytest projects: lists their files for the core, and runs the selected ones under our hook.
+
+mod blobs;
+mod detect;
+mod ini;
+mod interpreter;
+mod recheck;
+mod record;
+mod runner;
+mod settings;
+mod stage;
+mod state;
+mod suite;
+mod workspace;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub(crate) use detect::root;
+pub(crate) use recheck::recheck;
+use record::Stop;
+pub(crate) use record::redacted;
+use runner::{Findings, Plan};
+pub(crate) use settings::{PytestArgs, Settings};
+use state::State;
+use suite::Suite;
+use testsift_core::declare::Declaration;
+use testsift_core::graph::{Builder, Runner};
+use testsift_core::ledger::GapKind;
+use testsift_core::python::session::Outcome;
+use testsift_core::python::{self, Listing};
+use testsift_core::storage::Arena;
+use testsift_core::{glob, json, path};
+
+use crate::args::RunArgs;
+use crate::config::texts;
+use crate::ecosystem::{Ecosystem, Job};
+use crate::error::{Context, Error, Result};
+use crate::project::Project;
+use crate::run::{Chosen, Fault, Part};
+use crate::{disk, process, term};
+
+pub(crate) struct Pytest {
+    settings: Settings,
+    state: State,
+    suites: Vec<Suite>,
+    /// What pytest gets beyond its own settings.
+    arguments: Vec<String>,
+}
+
+/// The test files of each project, by the project's directory.
+type Groups = BTreeMap<String, BTreeSet<Vec<u8>>>;
+
+impl Pytest {
+    /// The pytest projects at the root, if there are any. `is_alone` says that the root is no other
+    /// kind of project.
+    pub(crate) fn discover(project: &Project, is_alone: bool) -> Result<Option<Self>> {
+        let declared = project.config.pytest.as_ref();
+        if !is_alone && declared.is_none() && !detect::uses_pytest(&project.root) {
+            return Ok(None);
+        }
+        let settings = declared.cloned().unwrap_or_default();
+        // Saved evidence promises that no process is started.
+        let state = State::list(project, project.evidence.ctest_info.is_none())?;
+        let suites = Suite::find_all(&state, &settings.args);
+        let pytest = Pytest { arguments: settings.args.clone(), settings, state, suites };
+        let has_tests = pytest.listing(&[], |listing| listing.test_files().next().is_some());
+        let is_meant =
+            is_alone && (declared.is_some() || pytest.suites.iter().any(Suite::is_configured));
+        Ok((has_tests || is_meant).then_some(pytest))
+    }
+
+    fn listing<T>(&self, changed: &[&[u8]], then: impl FnOnce(&Listing<'_>) -> T) -> T {
+        suite::with_listing(&self.state, &self.suites, &self.settings, changed, then)
+    }
+
+    /// The known test files and the chosen ones, by project.
+    fn group(&self, chosen: &[Chosen]) -> (Groups, Groups) {
+        self.listing(&[], |listing| {
+            let group = |files: &mut dyn Iterator<Item = &[u8]>| {
+                let mut groups = Groups::new();
+                for file in files {
+                    let project = listing.project_of(file).unwrap_or_default();
+                    groups.entry(project.into()).or_default().insert(file.to_vec());
+                }
+                groups
+            };
+            (group(&mut listing.test_files()), group(&mut chosen.iter().map(|test| &test.name[..])))
+        })
+    }
+
+    /// Makes the state what the workspaces are to hold.
+    fn complete_state(&mut self, project: &Project) -> Result<()> {
+        let declarations = project.config.declarations();
+        let inputs = declarations.iter().filter_map(|declaration| match declaration {
+            Declaration::Input { tests, paths } => {
+                let applies = |file| glob::matches_name(tests.as_bytes(), file);
+                let any_test = paths.replace("{name}", "**").replace("{stem}", "*");
+                self.state.paths().any(applies).then_some(any_test)
+            }
+            _ => None,
+        });
+        let patterns: BTreeSet<_> =
+            inputs.chain(texts(&self.settings.copy).map(From::from)).collect();
+        for pattern in &patterns {
+            self.state.add_ignored(pattern, project.git.as_ref())?;
+        }
+        let omit = &self.settings.omit;
+        self.state.entries.retain(|file, _| !texts(omit).any(|p| glob::covers(p.as_bytes(), file)));
+        Ok(())
+    }
+
+    /// What pytest must pass over to collect only `chosen` of `known`: the other test files, the
+    /// directories that hold only such, and the projects nested in this one.
+    fn excluded<'a>(
+        &'a self,
+        suite: &Suite,
+        known: &'a BTreeSet<Vec<u8>>,
+        chosen: &BTreeSet<Vec<u8>>,
+    ) -> BTreeSet<&'a [u8]> {
+        let is_inside = |other: &&[u8]| {
+            path::strip_dir(other, suite.directory.as_bytes()).is_some_and(|rest| !rest.is_empty())
+        };
+        let needed: BTreeSet<_> = chosen.iter().flat_map(|file| path::ancestors(file)).collect();
+        let others = known.iter().filter(|file| !chosen.contains(*file)).map(Vec::as_slice);
+        let directories =
+            others.clone().flat_map(path::ancestors).filter(|up| !needed.contains(up));
+        let nested = self.suites.iter().map(|other| other.directory.as_bytes());
+        let is_declared =
+            |file: &&[u8]| texts(&self.settings.exclude).any(|p| glob::covers(p.as_bytes(), file));
+        let steps = self.state.paths().flat_map(|f| [f, path::parent(f)]);
+        let declared = steps.filter(is_declared);
+        others.chain(directories).chain(nested).chain(declared).filter(is_inside).collect()
+    }
+
+    fn run_suite(
+        &self,
+        job: Job<'_>,
+        args: &RunArgs,
+        suite: &Suite,
+        [known, chosen]: [&BTreeSet<Vec<u8>>; 2],
+    ) -> Result<Part> {
+        let mut findings = Findings::default();
+        let stop = match &suite.fault {
+            _ if !self.settings.enabled => Outcome::Disabled.into(),
+            Some(fault) => Stop::new(Outcome::InvalidConfig, fault),
+            None if chosen.is_empty() => Outcome::NoCandidates.into(),
+            None if process::was_interrupted() => Outcome::Cancelled.into(),
+            None => {
+                let (root, setting) = (&job.project.root, self.settings.python.as_deref());
+                let directory = root.join(&suite.directory);
+                let plan = Plan {
+                    python: interpreter::find(
+                        args.pytest.python.as_deref(),
+                        setting,
+                        root,
+                        &directory,
+                    ),
+                    candidates: chosen.iter().map(Vec::as_slice).collect(),
+                    excluded: self.excluded(suite, known, chosen),
+                    is_everything: args.all && args.shard.is_none(),
+                    logs: args.pytest.keep_logs.as_deref().map(log_directory).transpose()?,
+                    state: &self.state,
+                    settings: &self.settings,
+                    arguments: &self.arguments,
+                    suite,
+                };
+                plan.run(&mut findings)
+            }
+        };
+        Ok(part(job, suite, chosen, findings, &stop))
+    }
+}
+
+impl Ecosystem for Pytest {
+    fn runner(&self) -> Runner {
+        Runner::Pytest
+    }
+
+    fn prepare(&mut self, job: Job<'_>, args: &RunArgs) -> Result<()> {
+        let own = &args.pytest.pytest_arg;
+        for argument in if own.is_empty() { &args.runner_args } else { own } {
+            let text = argument
+                .to_str()
+                .ok_or_else(|| Error::usage("pytest's arguments must be UTF-8"))?;
+            self.arguments.push(text.to_owned());
+        }
+        // A build has run since the files were listed, and may have written modules.
+        self.state = State::list(job.project, true)?;
+        self.suites = Suite::find_all(&self.state, &self.arguments);
+        Ok(())
+    }
+
+    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
+        for fault in self.suites.iter().filter_map(|suite| suite.fault.as_ref()) {
+            graph.global_gap(GapKind::UnreadableSettings, fault)?;
+        }
+        let changed: Vec<_> = job.change.paths().collect();
+        let declarations = job.project.config.declarations();
+        let read = &mut |file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
+        Ok(self.listing(&changed, |all| python::describe(graph, all, &declarations, read, arena))?)
+    }
+
+    fn list_tests(&mut self, _: Job<'_>, graph: &mut Builder<'_>, _: Arena<'_>) -> Result<()> {
+        Ok(self.listing(&[], |listing| {
+            listing.test_files().try_for_each(|file| graph.test(Runner::Pytest, file, 0).map(drop))
+        })?)
+    }
+
+    fn run(&mut self, job: Job<'_>, args: &RunArgs, tests: &[Chosen]) -> Result<Vec<Part>> {
+        let (known, chosen) = self.group(tests);
+        if self.settings.enabled && !tests.is_empty() {
+            self.complete_state(job.project)?;
+        }
+        let is_due =
+            |suite: &&Suite| chosen.contains_key(&suite.directory) || suite.fault.is_some();
+        let mut due: Vec<_> = self.suites.iter().filter(is_due).collect();
+        if due.is_empty() {
+            due.extend(self.suites.first());
+        }
+        let none = BTreeSet::new();
+        let run = |suite: &Suite| {
+            let files =
+                [&known, &chosen].map(|groups| groups.get(&suite.directory).unwrap_or(&none));
+            self.run_suite(job, args, suite, files)
+        };
+        due.into_iter().map(run).collect()
+    }
+}
+
+/// Whether a run with these parts could start pytest, in the receipt's words.
+pub(crate) fn activation(is_allowed: bool, parts: &[Part]) -> &'static str {
+    match parts.iter().any(|part| part.runner == Runner::Pytest) {
+        true if is_allowed => "enabled",
+        true => Outcome::Disabled.code(),
+        false => Outcome::NotApplicable.code(),
+    }
+}
+
+fn part(
+    job: Job<'_>,
+    suite: &Suite,
+    chosen: &BTreeSet<Vec<u8>>,
+    found: Findings,
+    stop: &Stop,
+) -> Part {
+    let mut part = Part::new(Runner::Pytest, &[]);
+    part.chosen = chosen.iter().cloned().collect();
+    part.details = term::collect(|sink| {
+        let (project, side) = (&suite.directory, &job.project.side);
+        json::Value::new(sink).object(|o| found.record.write(o, project, side, stop.outcome));
+    });
+    part.results = found.results;
+    let has_run = matches!(stop.outcome, Outcome::Passed | Outcome::Failed | Outcome::NoPass);
+    if has_run {
+        let reported: BTreeSet<_> = part.results.iter().map(|result| &result.test).collect();
+        part.empty = chosen.iter().filter(|file| !reported.contains(file)).cloned().collect();
+    }
+    let is_idle =
+        chosen.is_empty() && matches!(stop.outcome, Outcome::NoCandidates | Outcome::Disabled);
+    if !has_run && !is_idle {
+        let place = if suite.directory.is_empty() {
+            String::new()
+        } else {
+            format!("{}: ", suite.directory)
+        };
+        part.fault = Some(Fault::new(stop.outcome.code(), place + &stop.message()));
+    }
+    part
+}
+
+/// A new directory below `parent`. Git ignores it, so that logs never count as a change.
+fn log_directory(parent: &Path) -> Result<PathBuf> {
+    let create = || {
+        fs::create_dir_all(parent)?;
+        let directory = tempfile::Builder::new().prefix("pytest-").tempdir_in(parent)?.keep();
+        fs::write(directory.join(".gitignore"), "*\n").map(|()| disk::resolve(&directory))
+    };
+    create().on("cannot create a directory in", parent)
+}

@@ -1,0 +1,90 @@
+//! The `[pytest]` table of `testsift.toml`, and the flags of `run` that only pytest has.
+
+use std::ffi::OsString;
+use std::num::NonZeroU64;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::config::Pattern;
+
+#[derive(serde::Deserialize, Clone)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Settings {
+    /// Whether `run` may start pytest.
+    pub(crate) enabled: bool,
+    pub(super) python: Option<PathBuf>,
+    /// The entry-point names of the plugins to load.
+    pub(super) plugins: Vec<String>,
+    pub(super) args: Vec<String>,
+    /// Files that are never tests.
+    pub(super) exclude: Vec<Pattern>,
+    /// Files that other collectors than pytest's own make tests of.
+    pub(super) collects: Option<Vec<Pattern>>,
+    /// Files that git ignores, and that the workspace needs all the same.
+    pub(super) copy: Vec<Pattern>,
+    /// Files that the workspace does without.
+    pub(super) omit: Vec<Pattern>,
+    pub(super) limits: Limits,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            enabled: true,
+            python: None,
+            plugins: Vec::new(),
+            args: Vec::new(),
+            exclude: Vec::new(),
+            collects: None,
+            copy: Vec::new(),
+            omit: Vec::new(),
+            limits: Limits::default(),
+        }
+    }
+}
+
+macro_rules! limits {
+    ($($name:ident = $default:expr;)*) => {
+        #[derive(serde::Deserialize, Clone, Copy)]
+        #[serde(deny_unknown_fields, default)]
+        pub(super) struct Limits { $(pub(super) $name: NonZeroU64,)* }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Limits { $($name: const { NonZeroU64::new($default).unwrap() },)* }
+            }
+        }
+    };
+}
+
+limits! {
+    candidates = 100_000;
+    ids = 100_000;
+    id_bytes = 64 << 20;
+    manifest_bytes = 256 << 20;
+    report_bytes = 512 << 20;
+    output_bytes = 1 << 30;
+    workspace_files = 500_000;
+    workspace_bytes = 1 << 30;
+    collection_seconds = 30 * 60;
+    execution_seconds = 24 * 60 * 60;
+    teardown_seconds = 60;
+}
+
+pub(super) fn seconds(limit: NonZeroU64) -> Duration {
+    Duration::from_secs(limit.get())
+}
+
+#[derive(clap::Args, Default, Clone)]
+#[command(next_help_heading = "pytest")]
+pub(crate) struct PytestArgs {
+    /// The interpreter that has pytest [default: the project's virtual environment, or python3]
+    #[arg(long, value_name = "PATH")]
+    pub(super) python: Option<PathBuf>,
+    /// An argument for pytest alone, which then gets no RUNNER-ARGS; may be repeated
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub(super) pytest_arg: Vec<OsString>,
+    /// Keep pytest's output, its temporary files and what tests write, below DIR
+    #[arg(long, value_name = "DIR")]
+    pub(super) keep_logs: Option<PathBuf>,
+}

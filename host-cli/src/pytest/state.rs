@@ -1,0 +1,272 @@
+//! The after-state: the project's files in the working tree, in the index or in a commit.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use testsift_core::files::ReadError;
+use testsift_core::{glob, path};
+
+use super::blobs::{self, Blob, Blobs};
+use crate::disk;
+use crate::error::{Context, Result};
+use crate::git::{Git, Side};
+use crate::project::Project;
+
+/// Settings files are small; a larger one is something else.
+const MAX_SETTINGS_BYTES: u64 = 16 << 20;
+
+pub(super) struct State {
+    pub(super) root: PathBuf,
+    pub(super) entries: BTreeMap<Vec<u8>, Entry>,
+    blobs: RefCell<Blobs>,
+}
+
+#[derive(Clone)]
+pub(super) enum Entry {
+    /// A regular file on the disk, with its permissions.
+    File(u32),
+    Blob(Blob),
+    /// A symbolic link, with its text.
+    Link(PathBuf),
+    /// A pipe, a socket or a device.
+    Special,
+}
+
+impl State {
+    /// With `ask_git`, the working tree's files are those that git does not ignore.
+    pub(super) fn list(project: &Project, ask_git: bool) -> Result<Self> {
+        let root = project.root.clone();
+        let mut state = State { root, entries: BTreeMap::new(), blobs: RefCell::default() };
+        match &project.side {
+            Side::Index => state.add_blobs(None)?,
+            Side::Commit(commit) => state.add_blobs(Some(commit))?,
+            Side::WorkingTree => {
+                if ask_git && project.git.is_some() {
+                    state.add_visible(b"")?;
+                }
+                // A project can lie in a directory that the repository around it ignores.
+                if state.entries.is_empty() {
+                    state.add_below(b"", &|directory| !is_by_product(directory), &|_| true)?;
+                }
+                for own in &project.own_files {
+                    state.entries.remove(&project.relative(own)?);
+                }
+            }
+        }
+        Ok(state)
+    }
+
+    fn add_blobs(&mut self, commit: Option<&str>) -> Result<()> {
+        for (path, blob) in blobs::list(&self.root, commit)? {
+            let mut entry = Entry::Blob(blob.clone());
+            if blob.is_link() {
+                let text = self.read_whole(&path, &entry).on("cannot read", disk::path(&path))?;
+                entry = Entry::Link(disk::path(&text).to_owned());
+            }
+            self.entries.insert(path, entry);
+        }
+        Ok(())
+    }
+
+    fn add_visible(&mut self, directory: &[u8]) -> Result<()> {
+        let git = Git { top: self.root.join(disk::path(directory)) };
+        let mut command = git.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+        // Generated modules, such as `_version.py`, are ignored by git but imported all the same.
+        command.args(["-x", "!*.py", "-x", "!*.so"]);
+        let mut is_skipped = BTreeMap::<Vec<u8>, bool>::new();
+        for inner in git.paths(&mut command)? {
+            let Some(file) = path::PathBuf::join(directory, &inner) else { continue };
+            let skips = |up: &[u8]| match is_skipped.get(up) {
+                Some(&known) => known,
+                None => {
+                    let on_disk = self.root.join(disk::path(up));
+                    let found = on_disk.is_symlink() || is_by_product(&on_disk);
+                    *is_skipped.entry(up.to_vec()).or_insert(found)
+                }
+            };
+            let is_hidden = path::ancestors(&file).filter(|up| !up.is_empty()).any(skips);
+            let is_repository = !is_hidden && self.add(&file)?;
+            if is_repository && self.root.join(disk::path(&file)).join(".git").exists() {
+                self.add_visible(&file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds what is at `file` on the disk, if anything. Returns whether that is a directory.
+    fn add(&mut self, file: &[u8]) -> Result<bool> {
+        let on_disk = self.root.join(disk::path(file));
+        let entry = match fs::symlink_metadata(&on_disk) {
+            Ok(meta) if meta.is_dir() => return Ok(true),
+            Ok(meta) if meta.is_file() => Entry::File(meta.mode() & 0o777),
+            Ok(meta) if meta.is_symlink() => {
+                Entry::Link(fs::read_link(&on_disk).on("cannot read", &on_disk)?)
+            }
+            Ok(_) => Entry::Special,
+            Err(error) if is_absence(&error) => return Ok(false),
+            Err(error) => return Err(error).on("cannot read", &on_disk),
+        };
+        self.entries.entry(file.to_vec()).or_insert(entry);
+        Ok(false)
+    }
+
+    fn add_below(
+        &mut self,
+        top: &[u8],
+        enters: &dyn Fn(&Path) -> bool,
+        wants: &dyn Fn(&[u8]) -> bool,
+    ) -> Result<()> {
+        let start = self.root.join(disk::path(top));
+        let walk = walkdir::WalkDir::new(&start).follow_root_links(false).into_iter();
+        let is_open = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_type().is_dir() || enters(entry.path())
+        };
+        for entry in walk.filter_entry(is_open) {
+            let entry = match entry.map_err(io::Error::from) {
+                Err(error) if is_absence(&error) => continue,
+                entry => entry.on("cannot list", &start)?,
+            };
+            let file = path::strip_dir(disk::bytes(entry.path()), disk::bytes(&self.root));
+            if let Some(file) = file.filter(|file| !entry.file_type().is_dir() && wants(file)) {
+                self.add(file)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds from the disk the files that `pattern` covers and that git ignores.
+    pub(super) fn add_ignored(&mut self, pattern: &str, git: Option<&Git>) -> Result<()> {
+        let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
+        let is_literal = |part: &&str| !part.bytes().any(glob::is_special);
+        let start = match pattern.trim_end_matches('/').contains('/') {
+            true => anchored.split('/').take_while(is_literal).collect::<Vec<_>>().join("/"),
+            false => String::new(),
+        };
+        let known = std::mem::take(&mut self.entries);
+        let enters = |directory: &Path| !directory.ends_with(".git") && !is_environment(directory);
+        let wants =
+            |file: &[u8]| glob::covers(pattern.as_bytes(), file) && !known.contains_key(file);
+        self.add_below(start.as_bytes(), &enters, &wants)?;
+        if git.is_some() && !self.entries.is_empty() {
+            // What git sees and this state lacks, such as a file that is not staged, stays out.
+            let git = Git { top: self.root.clone() };
+            let mut visible =
+                git.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+            git.paths(&mut visible)?.iter().for_each(|file| _ = self.entries.remove(file));
+        }
+        self.entries.extend(known);
+        Ok(())
+    }
+
+    pub(super) fn paths(&self) -> impl Iterator<Item = &[u8]> {
+        self.entries.keys().map(Vec::as_slice)
+    }
+
+    pub(super) fn has(&self, file: &[u8]) -> bool {
+        self.follow(file).is_some()
+    }
+
+    /// Where the link at `link` leads, from the root. `None` if that is outside the root.
+    pub(super) fn target(&self, link: &[u8], text: &Path) -> Option<Vec<u8>> {
+        let root = disk::bytes(&self.root);
+        let from = path::PathBuf::join(root, path::parent(link))?;
+        path::strip_dir(&path::PathBuf::join(&from, disk::bytes(text))?, root).map(Vec::from)
+    }
+
+    /// The file that `file` is once all links are followed.
+    fn follow(&self, file: &[u8]) -> Option<(&[u8], &Entry)> {
+        let mut file = file.to_vec();
+        // As many hops as Linux allows.
+        for _ in 0..40 {
+            let (step, entry) = std::iter::once(&file[..])
+                .chain(path::ancestors(&file))
+                .find_map(|step| self.entries.get_key_value(step))?;
+            let Entry::Link(text) = entry else { return (*step == file).then_some((step, entry)) };
+            let target = self.target(step, text)?;
+            file = path::PathBuf::join(&target, path::strip_dir(&file, step)?)?.to_vec();
+        }
+        None
+    }
+
+    /// Each path that goes through a link, sorted, with the file that it leads to.
+    pub(super) fn aliases(&self) -> Vec<(Vec<u8>, &[u8])> {
+        let mut aliases = BTreeMap::new();
+        for (link, entry) in &self.entries {
+            let Entry::Link(text) = entry else { continue };
+            let Some(target) = self.target(link, text) else { continue };
+            let inside = self.paths().filter_map(|file| path::strip_dir(file, &target));
+            for alias in inside.chain([&b""[..]]).filter_map(|rest| path::PathBuf::join(link, rest))
+            {
+                aliases.extend(self.follow(&alias).map(|(file, _)| (alias.to_vec(), file)));
+            }
+        }
+        aliases.into_iter().collect()
+    }
+
+    /// Lends `then` the size and the bytes of the file at `file`, which is `entry`.
+    pub(super) fn open<T>(
+        &self,
+        file: &[u8],
+        entry: &Entry,
+        then: impl FnOnce(u64, &mut dyn Read) -> io::Result<T>,
+    ) -> io::Result<T> {
+        if let Entry::Blob(blob) = entry {
+            return self.blobs.borrow_mut().read(blob, then);
+        }
+        // It may have become a link or a pipe since it was listed.
+        let flags = (rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::NOFOLLOW).bits() as i32;
+        let on_disk = self.root.join(disk::path(file));
+        let mut opened = File::options().read(true).custom_flags(flags).open(on_disk)?;
+        match opened.metadata()? {
+            meta if meta.is_file() => then(meta.len(), &mut opened),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// Reads a source for the core.
+    pub(super) fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let (file, entry) = self.follow(file).ok_or(ReadError::Missing)?;
+        let fill = |size, content: &mut dyn Read| {
+            let size = usize::try_from(size).unwrap_or(usize::MAX);
+            let Some(room) = buffer.get_mut(..size) else {
+                return Ok(Err(ReadError::TooLarge(size)));
+            };
+            content.read_exact(room).map(|()| Ok(size))
+        };
+        self.open(file, entry, fill).unwrap_or(Err(ReadError::Unreadable))
+    }
+
+    /// The content of a small file.
+    pub(super) fn content(&self, file: &[u8]) -> Option<Vec<u8>> {
+        let (file, entry) = self.follow(file)?;
+        self.read_whole(file, entry).ok()
+    }
+
+    fn read_whole(&self, file: &[u8], entry: &Entry) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open(file, entry, |_, content| {
+            content.take(MAX_SETTINGS_BYTES).read_to_end(&mut bytes)
+        })?;
+        Ok(bytes)
+    }
+}
+
+/// Whether `directory` holds only what tools made, even if nobody told git to ignore it.
+pub(super) fn is_by_product(directory: &Path) -> bool {
+    let caches = [".git", ".hg", ".svn", ".tox", ".nox", ".pytest_cache", "__pycache__"];
+    caches.iter().any(|name| directory.ends_with(name))
+        || is_environment(directory)
+        || directory.join("CMakeCache.txt").exists() && !directory.join("CMakeLists.txt").exists()
+}
+
+fn is_environment(directory: &Path) -> bool {
+    directory.join("pyvenv.cfg").exists() || directory.join("conda-meta/history").exists()
+}
+
+pub(super) fn is_absence(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
