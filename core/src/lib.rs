@@ -11,6 +11,7 @@ pub mod declare;
 pub mod diag;
 pub mod digest;
 pub mod files;
+pub mod fingerprint;
 pub mod format;
 pub mod glob;
 pub mod graph;

@@ -90,6 +90,14 @@ limits! {
     pub(crate) PYTEST_IDS "pytest ids":             256,        8_192,        4_000_000;
     pub(crate) PYTEST_ID_BYTES "bytes of pytest ids": 16 * KIB, 768 * KIB,    256 * MIB;
 
+    // Fingerprints of compiled code.
+    pub LINKED_FILES "linked files":                16,         512,          250_000;
+    pub SECTIONS "object sections":                 64,         4_096,        3_000_000;
+    pub REFERENCES "references between sections":   256,        16_384,       12_000_000;
+    pub SYMBOLS "uses of global symbols":           64,         4_096,        3_000_000;
+    pub SYMBOL_NAMES "symbol names":                64,         2_048,        1_300_000;
+    pub SYMBOL_NAME_BYTES "bytes of symbol names":  2 * KIB,    64 * KIB,     96 * MIB;
+
     // Selecting.
     pub CHANGED_PATHS "changed paths":              1_024,      32_768,       2_000_000;
     pub PATH_BYTES "bytes in one path":             4 * KIB,    4 * KIB,      4 * KIB;

@@ -1,0 +1,140 @@
+//! Fingerprints of all that a linked program can execute or read.
+//!
+//! Object files are cut into atoms (`layout`, `object`). A link command is replayed to learn which
+//! objects a program holds (`command`, `script`, `resolve`), and checked against the linked image
+//! (`image`). The fingerprint digests the atoms that can be reached from the program's roots, in
+//! the order they are reached (`closure`), so no address enters it.
+//!
+//! Nothing here knows of CMake or of tests.
+
+mod closure;
+mod command;
+mod image;
+mod inputs;
+mod layout;
+mod literals;
+mod object;
+mod report;
+mod resolve;
+mod script;
+mod store;
+mod stream;
+
+use core::fmt;
+
+pub use closure::Scope;
+use closure::Tracer;
+use inputs::Inputs;
+pub use report::{Closure, Part};
+use resolve::{Marks, Module};
+pub(crate) use stream::Stream;
+pub use stream::{Print, Roots};
+
+use crate::diag::Error;
+use crate::files::{Files, ReadError};
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Table};
+
+/// Files that can be read in part. A linked image is large, and little of it is needed.
+pub trait RandomAccess: Files {
+    /// Fills as much of `buffer` as the file holds from `offset` on, and returns that length.
+    fn read_at(&self, path: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError>;
+}
+
+/// What is known of how a file on a link line was compiled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Optimisation {
+    /// All of it without optimisation, so its code names each literal directly.
+    Off,
+    /// Any other way, or nobody knows.
+    Unknown,
+}
+
+/// One run of the linker.
+#[derive(Clone, Copy)]
+pub struct Link<'a> {
+    /// The absolute path of the program or shared library that it wrote.
+    pub output: &'a [u8],
+    /// The directory that it ran in.
+    pub directory: &'a [u8],
+    /// The words of the command, each ended by a NUL.
+    pub words: &'a [u8],
+    /// Tells how the object or archive at an absolute path was compiled.
+    pub optimisation: &'a dyn Fn(&[u8]) -> Optimisation,
+}
+
+/// A file that [`Programs`] has seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(transparent)]
+pub struct FileId(u32);
+
+/// The programs and libraries of one build.
+pub struct Programs<'m> {
+    inputs: Inputs<'m>,
+    modules: Table<'m, Module>,
+    marks: Marks<'m>,
+    tracer: Tracer<'m>,
+}
+
+impl<'m> Programs<'m> {
+    /// A build with no links yet.
+    pub fn new(
+        files: &'m dyn RandomAccess,
+        roots: Roots<'m>,
+        arena: &mut Arena<'m>,
+    ) -> Result<Self, Full> {
+        Ok(Programs {
+            inputs: Inputs::new(files, roots, arena)?,
+            modules: arena.table(profile::LINKED_FILES)?,
+            marks: Marks::new(arena)?,
+            tracer: Tracer::new(arena)?,
+        })
+    }
+}
+
+/// Why a file cannot be followed section by section.
+#[derive(Debug, Clone, Copy)]
+enum Refusal {
+    Full(Full),
+    /// It is sound, but only the linked image shows what it does. Reads after the file's name.
+    Opaque(&'static str),
+    Malformed(Error),
+    Unread(ReadError),
+    Stale,
+}
+
+impl Refusal {
+    const LTO: Refusal = Refusal::Opaque("is compiled for link-time optimisation");
+    const RELOCATION: Refusal = Refusal::Opaque("has an unknown kind of relocation");
+}
+
+impl From<Full> for Refusal {
+    fn from(full: Full) -> Self {
+        Refusal::Full(full)
+    }
+}
+
+impl From<Error> for Refusal {
+    fn from(error: Error) -> Self {
+        Refusal::Malformed(error)
+    }
+}
+
+impl From<ReadError> for Refusal {
+    fn from(error: ReadError) -> Self {
+        Refusal::Unread(error)
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Refusal::Full(full) => write!(f, "does not fit: {full}"),
+            Refusal::Opaque(reason) => f.write_str(reason),
+            Refusal::Malformed(error) => write!(f, "is cut or corrupt: {error}"),
+            Refusal::Unread(ReadError::Missing) => f.write_str("is missing"),
+            Refusal::Unread(error) => write!(f, "was not read: {error}"),
+            Refusal::Stale => f.write_str("is newer than what was linked from it"),
+        }
+    }
+}
