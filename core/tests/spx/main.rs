@@ -1,5 +1,6 @@
 //! Tests of the Semaprax language: syntax, manifests, checking and interpretation.
 
+mod candidate;
 mod check;
 mod exec;
 mod manifest;

@@ -21,7 +21,7 @@ pub use outcome::{Outcome, Outcomes, Trial};
 pub type Cancelled<'c> = &'c mut dyn FnMut() -> bool;
 
 /// How a cancellable run ended.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Run<T> {
     /// It was not cancelled.
     Finished(T),

@@ -186,6 +186,11 @@ impl<'a> Program<'a> {
         source_at(self.sources, self.modules[module.index()].source)
     }
 
+    /// The position of a module's file in the [`Sources`].
+    pub(crate) fn source_index(&self, module: ModuleId) -> usize {
+        self.modules[module.index()].source as usize
+    }
+
     /// A module's tree.
     pub fn syntax(&self, module: ModuleId) -> Syntax<'a> {
         let root = self.modules[module.index()].root;

@@ -30,6 +30,8 @@ pub(super) struct FileDigests {
     revision: Digest,
     /// The length of the canonical text; 0 until the digests are first asked for.
     bytes: u32,
+    /// Nonzero if the file was given in canonical form.
+    canonical: u32,
 }
 
 impl Program<'_> {
@@ -41,6 +43,12 @@ impl Program<'_> {
     /// The digest of a module's canonical text without comments, and of the prelude.
     pub fn source_revision(&self, module: ModuleId) -> Digest {
         self.file_digests(module).revision
+    }
+
+    /// The length of a module's canonical text, unless that is its text as given.
+    pub(crate) fn reformatted_len(&self, module: ModuleId) -> Option<usize> {
+        let digests = self.file_digests(module);
+        (digests.canonical == 0).then_some(digests.bytes as usize)
     }
 
     /// The digest of the paths and contents of all modules.
@@ -110,6 +118,7 @@ impl Program<'_> {
                 .part(PRELUDE_CONTRACT.as_bytes())
                 .finish(),
             bytes: bytes as u32,
+            canonical: canonical.into(),
         }
     }
 }

@@ -1,0 +1,12 @@
+//! Candidates, through the public API and on the smallest profile unless a test needs more.
+
+mod attempts;
+mod constructors;
+mod held;
+mod history;
+mod intentions;
+mod limits;
+mod moves;
+mod plans;
+mod shapes;
+mod signatures;
