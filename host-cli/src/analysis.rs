@@ -95,7 +95,10 @@ pub(crate) fn pack(
     let provenance = if stored { job.change.provenance() } else { Provenance::default() };
     let declarations = job.project.config.declarations();
     let whole = pack_graph(profile, provenance, |graph, mut arena| {
-        ecosystems.iter_mut().try_for_each(|each| each.describe(job, graph, arena.scratch()))?;
+        ecosystems.iter_mut().try_for_each(|each| match lifetime {
+            Lifetime::Live => each.describe(job, graph, arena.scratch()),
+            Lifetime::Stored => each.describe_for_later(job, graph, arena.scratch()),
+        })?;
         Ok(graph.declare(&declarations, lifetime)?)
     });
     let Some(full) = whole.as_ref().err().and_then(Error::full) else { return whole };

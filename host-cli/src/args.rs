@@ -66,6 +66,9 @@ pub(crate) enum Command {
     Snapshot(SnapshotArgs),
     /// Recheck a receipt, a report or a snapshot
     Verify(VerifyArgs),
+    /// Work on a Semaprax project
+    #[command(subcommand)]
+    Spx(crate::spx::Command),
     /// Ask a board about itself
     #[command(subcommand)]
     Device(DeviceCommand),
@@ -135,6 +138,8 @@ pub(crate) struct RunArgs {
     /// Write a JUnit report here
     #[arg(long, value_name = "FILE")]
     pub(crate) junit: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) fuel: crate::spx::FuelArgs,
     /// Passed on to the test runner
     #[arg(last = true, value_name = "RUNNER-ARGS")]
     pub(crate) runner_args: Vec<OsString>,
@@ -236,6 +241,8 @@ pub(crate) struct EvidenceArgs {
     /// Ignore file times: vouch that the tree was built from these sources, the change aside
     #[arg(long, hide_short_help = true)]
     pub(crate) assume_built: bool,
+    #[command(flatten)]
+    pub(crate) packages: crate::spx::PackageArgs,
 }
 
 fn profile_parser() -> impl TypedValueParser<Value = Profile> {

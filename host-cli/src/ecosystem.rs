@@ -12,6 +12,7 @@ use crate::git::Side;
 use crate::project::Project;
 use crate::pytest::{self, Pytest};
 use crate::run::{Chosen, Part};
+use crate::spx;
 use crate::term::shown;
 
 /// A project and the change to it.
@@ -39,6 +40,16 @@ pub(crate) trait Ecosystem {
     /// Adds this project's evidence and tests. `arena` is scratch space.
     fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()>;
 
+    /// The same for a stored snapshot, which must answer for changes other than that of `job`.
+    fn describe_for_later(
+        &mut self,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
+        self.describe(job, graph, arena)
+    }
+
     /// Adds only the tests, for when [`describe`](Ecosystem::describe) filled a table.
     fn list_tests(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>)
     -> Result<()>;
@@ -55,13 +66,17 @@ pub(crate) trait Ecosystem {
 /// The kinds of project found at the root.
 pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
     let mut found: Vec<Box<dyn Ecosystem>> = Vec::new();
-    if matches!(project.side, Side::Commit(_)) && !found.is_empty() {
+    let has_semaprax = spx::Suite::is_in(project);
+    if matches!(project.side, Side::Commit(_)) && (has_semaprax || !found.is_empty()) {
         return Err(Error::usage("--commit is for projects that have only pytest tests")
             .hint("check the commit out, and use --base"));
     }
     // pytest comes last: its tests may use what the others build.
-    if let Some(pytest) = Pytest::discover(project, found.is_empty())? {
+    if let Some(pytest) = Pytest::discover(project, found.is_empty() && !has_semaprax)? {
         found.push(Box::new(pytest));
+    }
+    if has_semaprax {
+        found.insert(0, Box::new(spx::Suite::new(found.is_empty())));
     }
     if found.is_empty() {
         let message =

@@ -18,6 +18,7 @@ mod process;
 mod project;
 mod pytest;
 mod run;
+mod spx;
 mod term;
 
 use std::process::ExitCode;
@@ -53,6 +54,7 @@ fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Init(args) => commands::init(global, args),
         Command::Snapshot(args) => commands::snapshot(global, args),
         Command::Verify(args) => commands::verify(args),
+        Command::Spx(command) => spx::command(global, command),
         Command::Device(command) => device::command(command),
         Command::Completions { shell } => commands::completions(*shell),
         Command::Man => commands::man(),

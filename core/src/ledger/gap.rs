@@ -149,4 +149,12 @@ gaps! {
     44 UnreadableSettings "UNREADABLE_SETTINGS": EveryTest, Always, Always,
         "pytest's settings cannot be read",
         Act("correct the file");
+
+    // Semaprax.
+    60 NoBaseProject "NO_BASE_PROJECT": EveryTest, Always, Always,
+        "the base revision holds no Semaprax project that checks, so there is nothing to compare",
+        Act("run the whole suite for this change");
+    61 NewTestCase "NEW_TEST_CASE": Unlisted, WhenReached, Always,
+        "a change to this file may add a test that the snapshot does not know",
+        Act("take a new snapshot");
 }

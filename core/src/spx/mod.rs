@@ -4,6 +4,7 @@ mod check;
 mod command;
 mod diagnostic;
 mod exec;
+pub mod impact;
 mod manifest;
 mod program;
 pub mod syntax;

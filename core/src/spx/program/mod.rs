@@ -108,7 +108,7 @@ pub(crate) struct DeclRecord {
     name: Span,
     id: Text,
     /// The declaration itself if it has no owner.
-    owner: DeclId,
+    pub(crate) owner: DeclId,
     /// A type's width, a field's offset or a case's tag.
     pub(crate) layout: u32,
     /// Those of a type, whatever its arguments.

@@ -43,6 +43,14 @@ impl<'a> Syntax<'a> {
         let nodes = parse_all(core::iter::once(source), arena, report)?;
         Ok(Syntax { text: source.text, nodes, root: NodeId(0) })
     }
+
+    /// Whether `text` starts by declaring the module `name`. The rest need not parse.
+    pub fn declares_module(text: &str, name: &str) -> bool {
+        let mut tokens = lexer::Lexer::at(text, 0).map(|token| &text[token.span.range()]);
+        let mut wanted =
+            ["module"].into_iter().chain(name.split('.').flat_map(|s| [".", s]).skip(1));
+        wanted.all(|word| tokens.next() == Some(word)) && tokens.next() != Some(".")
+    }
 }
 
 /// Parses files into one array of nodes, tree after tree, and reports the first error of each.

@@ -1,0 +1,95 @@
+//! Shows the core's Semaprax diagnostics, each with its source line.
+
+use std::path::Path;
+
+use annotate_snippets::Level;
+use testsift_core::diag::strip_bom;
+use testsift_core::json::Value;
+use testsift_core::sink::Printable;
+use testsift_core::spx::{Diagnostic, Failure, Report, Severity};
+
+use crate::error::{Error, Result};
+use crate::term;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Shown {
+    Nothing,
+    Errors,
+    All,
+    AllAsJson,
+}
+
+/// Where diagnostics go.
+pub(crate) struct Diagnostics {
+    shown: Shown,
+    errors: usize,
+    /// The first error, on one line.
+    pub(crate) first: Option<String>,
+}
+
+impl Diagnostics {
+    pub(crate) fn silent() -> Self {
+        Diagnostics { shown: Shown::Nothing, errors: 0, first: None }
+    }
+
+    /// Errors go to stderr.
+    pub(crate) fn errors() -> Self {
+        Diagnostics { shown: Shown::Errors, ..Self::silent() }
+    }
+
+    /// Warnings do too.
+    pub(crate) fn all() -> Self {
+        Diagnostics { shown: Shown::All, ..Self::silent() }
+    }
+
+    /// Both go to stdout, a line of JSON each.
+    pub(crate) fn json() -> Self {
+        Diagnostics { shown: Shown::AllAsJson, ..Self::silent() }
+    }
+
+    /// Does some of the core's work and shows what it reports.
+    pub(crate) fn watch<T>(
+        &mut self,
+        work: impl FnOnce(Report<'_>) -> Result<T, Failure>,
+    ) -> Result<T> {
+        work(&mut |diagnostic| self.show(diagnostic)).map_err(|failure| match failure {
+            Failure::Full(full) => full.into(),
+            Failure::Rejected if self.errors == 1 => Error::input("stopped by 1 error"),
+            Failure::Rejected => Error::input(format_args!("stopped by {} errors", self.errors)),
+        })
+    }
+
+    pub(crate) fn show(&mut self, diagnostic: &Diagnostic<'_>) {
+        let is_error = diagnostic.severity == Severity::Error;
+        if is_error {
+            self.errors += 1;
+            self.first.get_or_insert_with(|| diagnostic.to_string());
+        }
+        match self.shown {
+            Shown::AllAsJson => {
+                // The exit status tells of the errors even if stdout cannot.
+                let _ = term::print(|sink| {
+                    diagnostic.write_json(Value::new(sink));
+                    sink.put(b"\n");
+                });
+            }
+            Shown::All | Shown::Errors if is_error => with_snippet(diagnostic).print(Level::ERROR),
+            Shown::All => with_snippet(diagnostic).print(Level::WARNING),
+            _ => {}
+        }
+    }
+}
+
+fn with_snippet(diagnostic: &Diagnostic<'_>) -> Error {
+    let mut error =
+        Error::input(Printable(diagnostic.message.to_string().as_bytes())).code(diagnostic.code);
+    if let Some((source, span)) = diagnostic.place {
+        let text = strip_bom(source.text.as_bytes());
+        let shift = |offset: u32| (offset as usize).saturating_sub(source.text.len() - text.len());
+        error = error.at(Path::new(source.path), text, shift(span.start)..shift(span.end));
+    }
+    match diagnostic.help {
+        Some(help) => error.hint(help),
+        None => error,
+    }
+}

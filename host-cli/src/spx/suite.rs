@@ -1,0 +1,360 @@
+//! A Semaprax project's part in `select`, `why` and `run`.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use testsift_core::declare::Lifetime;
+use testsift_core::graph::{Builder, Runner};
+use testsift_core::json::Value;
+use testsift_core::ledger::GapKind;
+use testsift_core::outcome::Status;
+use testsift_core::profile::Profile;
+use testsift_core::sink::Printable;
+use testsift_core::spx::impact::{self, Affects};
+use testsift_core::spx::{Limits, Manifest, Outcome, Outcomes, Program, Run, Trial};
+use testsift_core::storage::Arena;
+
+use super::{Diagnostics, Files, load};
+use crate::args::RunArgs;
+use crate::ecosystem::{Ecosystem, Job};
+use crate::error::{Error, Result};
+use crate::git::Side;
+use crate::memory::Memory;
+use crate::project::Project;
+use crate::run::{Chosen, Fault, Part, Progress, TestResult};
+use crate::{disk, process, term};
+
+pub(crate) struct Suite {
+    /// Whether the project has no tests of another kind.
+    alone: bool,
+    profile: Profile,
+    /// Why the tests cannot be listed or run.
+    broken: Option<String>,
+}
+
+impl Suite {
+    pub(crate) fn is_in(project: &Project) -> bool {
+        project.root.join(Manifest::FILE_NAME).is_file()
+    }
+
+    pub(crate) fn new(alone: bool) -> Self {
+        Suite { alone, profile: Profile::Host, broken: None }
+    }
+
+    /// Runs `work` on the project as `read` gives it. Errors in the project are shown and kept.
+    fn with_program<T>(
+        &mut self,
+        job: Job<'_>,
+        read: load::Read<'_>,
+        mut arena: Arena<'_>,
+        work: impl FnOnce(&Files, &Program<'_>, Arena<'_>, &mut Diagnostics) -> Result<T>,
+    ) -> Result<Option<T>> {
+        let mut diagnostics = Diagnostics::errors();
+        match checked(job, read, &mut arena, &mut diagnostics, work) {
+            Err(error) if error.full().is_none() => {
+                let has_no_diagnostic = || {
+                    error.report();
+                    "a file of the project cannot be read".to_owned()
+                };
+                self.broken = Some(diagnostics.first.unwrap_or_else(has_no_diagnostic));
+                Ok(None)
+            }
+            result => result.map(Some),
+        }
+    }
+
+    /// Lets `add` describe the project that the change leads to, or records why there is none.
+    fn add_to_graph(
+        &mut self,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+        add: impl FnOnce(&Files, &Program<'_>, &mut Builder<'_>, Arena<'_>) -> Result<()>,
+    ) -> Result<()> {
+        if self.alone {
+            impact::add_unread_paths(graph)?;
+        }
+        let staged = Revision::new(job, String::new());
+        let read = |file: &Path| {
+            if job.project.side == Side::Index { staged.read(file) } else { load::from_disk(file) }
+        };
+        self.with_program(job, &read, arena, |files, program, arena, _| {
+            add(files, program, graph, arena)
+        })?;
+        match &self.broken {
+            Some(reason) => {
+                Ok(graph.global_gap(GapKind::NoTestList, Printable(reason.as_bytes()))?)
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Ecosystem for Suite {
+    fn runner(&self) -> Runner {
+        Runner::Semaprax
+    }
+
+    fn prepare(&mut self, _job: Job<'_>, args: &RunArgs) -> Result<()> {
+        if self.alone && !args.runner_args.is_empty() {
+            return Err(Error::usage("the Semaprax interpreter takes no arguments after `--`")
+                .hint("its one option, --max-steps, goes before it"));
+        }
+        args.fuel.limits(Limits::DEFAULT_BYTES).map(drop)
+    }
+
+    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
+        self.profile = arena.profile();
+        self.add_to_graph(job, graph, arena, |files, program, graph, mut arena| {
+            impact::add_uses(program, graph, arena.scratch())?;
+            match &job.change.base {
+                Some(commit) => {
+                    compare(Revision::new(job, commit.clone()), files, program, graph, arena)
+                }
+                None => add_files(job.project, files, program, Lifetime::Live, graph),
+            }
+        })
+    }
+
+    fn describe_for_later(
+        &mut self,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
+        self.add_to_graph(job, graph, arena, |files, program, graph, arena| {
+            impact::add_uses(program, graph, arena)?;
+            add_files(job.project, files, program, Lifetime::Stored, graph)
+        })
+    }
+
+    fn list_tests(
+        &mut self,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
+        self.add_to_graph(job, graph, arena, |_, program, graph, _| {
+            Ok(impact::add_tests(program, graph)?)
+        })
+    }
+
+    fn run(&mut self, job: Job<'_>, args: &RunArgs, tests: &[Chosen]) -> Result<Vec<Part>> {
+        let mut part = Part::new(Runner::Semaprax, tests);
+        if self.broken.is_none() && !tests.is_empty() {
+            let limits = args.fuel.limits(Limits::DEFAULT_BYTES)?;
+            let mut memory = Memory::new(self.profile)?;
+            self.with_program(
+                job,
+                &load::from_disk,
+                memory.arena(),
+                |_, program, arena, diagnostics| {
+                    run_chosen(program, limits, &mut part, arena, diagnostics)
+                },
+            )?;
+        }
+        Ok(vec![match &self.broken {
+            Some(reason) => part.with_fault(Fault::new("project_rejected", reason)),
+            None => part,
+        }])
+    }
+}
+
+fn checked<T>(
+    job: Job<'_>,
+    read: load::Read<'_>,
+    arena: &mut Arena<'_>,
+    diagnostics: &mut Diagnostics,
+    work: impl FnOnce(&Files, &Program<'_>, Arena<'_>, &mut Diagnostics) -> Result<T>,
+) -> Result<T> {
+    let project = job.project;
+    let files = Files::load_revision(
+        &project.root,
+        project.evidence.packages.std.as_deref(),
+        read,
+        diagnostics,
+    )?;
+    let mut arena = arena.scratch();
+    let program = diagnostics.watch(|report| {
+        let manifest = files.manifest(&mut arena, report)?;
+        Program::check(manifest, &files, &mut arena, report)
+    })?;
+    work(&files, &program, arena.scratch(), diagnostics)
+}
+
+/// Marks what differs from `base`, so that the changed files themselves select nothing.
+fn compare(
+    base: Revision<'_>,
+    files: &Files,
+    program: &Program<'_>,
+    graph: &mut Builder<'_>,
+    mut arena: Arena<'_>,
+) -> Result<()> {
+    let explain = |files: &Files, graph: &mut Builder<'_>| -> Result<()> {
+        let locations =
+            files.sources.iter().map(|file| &file.location).chain(&files.manifest_locations);
+        for location in locations {
+            for path in routes(base.job.project, location)?
+                .iter()
+                .filter(|path| base.changed.contains(&path[..]))
+            {
+                impact::add_path(program, path, Affects::Nothing, Lifetime::Live, graph)?;
+            }
+        }
+        Ok(())
+    };
+    explain(files, graph)?;
+    if base.changed.is_empty() {
+        return Ok(());
+    }
+    let mut diagnostics = Diagnostics::silent();
+    let compared = checked(
+        base.job,
+        &|file| base.read(file),
+        &mut arena,
+        &mut diagnostics,
+        |old_files, old, _, _| {
+            impact::mark_changes(program, old, graph)?;
+            explain(old_files, graph)
+        },
+    );
+    match compared {
+        Err(error) if error.full().is_none() => {
+            let reason = diagnostics.first.unwrap_or_else(|| error.to_string());
+            Ok(graph.global_gap(GapKind::NoBaseProject, Printable(reason.as_bytes()))?)
+        }
+        other => other,
+    }
+}
+
+/// With no base to compare with, a changed file changes all that it declares.
+fn add_files(
+    project: &Project,
+    files: &Files,
+    program: &Program<'_>,
+    lifetime: Lifetime,
+    graph: &mut Builder<'_>,
+) -> Result<()> {
+    let mut by_path: Vec<_> = files.sources.iter().collect();
+    by_path.sort_by_key(|file| &file.path);
+    let sources = by_path
+        .iter()
+        .zip(program.modules())
+        .map(|(file, module)| (&file.location, Affects::Module(module)));
+    let manifests = files.manifest_locations.iter().map(|location| (location, Affects::EveryTest));
+    for (location, affects) in sources.chain(manifests) {
+        for path in routes(project, location)? {
+            impact::add_path(program, &path, affects, lifetime, graph)?;
+        }
+    }
+    Ok(())
+}
+
+/// The paths from the root whose change can change `file`: its own, its target if it is a link,
+/// and the directories on the way, which may be links or submodules.
+fn routes(project: &Project, file: &Path) -> Result<Vec<Vec<u8>>> {
+    let mut ends: Vec<PathBuf> = vec![file.to_owned(), disk::resolve(file)];
+    ends.dedup();
+    let on_the_way = ends
+        .iter()
+        .flat_map(|end| end.ancestors().take_while(|dir| !project.root.starts_with(dir)));
+    on_the_way.map(|path| project.relative(path)).collect()
+}
+
+/// A commit or the index. Files that the change does not touch are read from the working tree.
+struct Revision<'j> {
+    job: Job<'j>,
+    /// Empty for the index.
+    commit: String,
+    changed: HashSet<&'j [u8]>,
+}
+
+impl<'j> Revision<'j> {
+    fn new(job: Job<'j>, commit: String) -> Self {
+        Revision { job, commit, changed: job.change.paths().collect() }
+    }
+
+    fn read(&self, file: &Path) -> Result<Vec<u8>> {
+        let project = self.job.project;
+        let routes = routes(project, file)?;
+        let changed: Vec<_> =
+            routes.iter().filter(|path| self.changed.contains(&path[..])).collect();
+        let Some(git) = project.git.as_ref().filter(|_| !changed.is_empty()) else {
+            return load::from_disk(file);
+        };
+        let target = disk::resolve(file);
+        let absent = || Error::input(format_args!("git has no earlier {}", Printable(&routes[0])));
+        // If a link or a submodule on the way has changed, the file may have been another one.
+        if changed != [&project.relative(&target)?] {
+            return Err(absent());
+        }
+        let mut object = OsString::from(format!("{}:./", self.commit));
+        object.push(target.strip_prefix(&git.top).map_err(|_| absent())?);
+        let blob = git.output(git.git(["cat-file", "blob"]).arg(object));
+        blob.ok().flatten().ok_or_else(absent)
+    }
+}
+
+fn run_chosen(
+    program: &Program<'_>,
+    limits: Limits,
+    part: &mut Part,
+    mut arena: Arena<'_>,
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
+    let chosen: HashSet<_> = part.chosen.iter().map(Vec::as_slice).collect();
+    let roots: Vec<_> =
+        program.tests().filter(|&test| chosen.contains(program.id(test).as_bytes())).collect();
+    let started = Instant::now();
+    let run = diagnostics.watch(|report| {
+        let cancelled = &mut process::was_interrupted;
+        Outcomes::run(
+            program,
+            roots.iter().copied(),
+            limits.max_steps(),
+            cancelled,
+            &mut arena,
+            report,
+        )
+    })?;
+    let Run::Finished(outcomes) = run else {
+        part.fault = Some(Fault::interrupted());
+        return Ok(());
+    };
+    // The core has no clock, so the run's time is shared out by steps.
+    let (elapsed, steps) =
+        (started.elapsed(), outcomes.trials().map(|trial| trial.steps_used()).sum::<u64>());
+    let progress = Progress::new(roots.len());
+    for trial in outcomes.trials() {
+        let duration = elapsed.mul_f64(trial.steps_used() as f64 / steps as f64);
+        let result = TestResult { duration, ..result_of(program, trial) };
+        progress.finished(&result);
+        if !trial.passed() {
+            progress.output(result.message.as_bytes());
+        }
+        part.results.push(result);
+    }
+    part.details = term::collect(|sink| {
+        Value::new(sink).object(|details| {
+            details.key("max_steps").uint(limits.max_steps().into());
+            details.key("project_revision").display(program.project_revision());
+            details.key("steps_used").uint(steps);
+        });
+    });
+    Ok(())
+}
+
+fn result_of(program: &Program<'_>, trial: Trial<'_, '_>) -> TestResult {
+    let name = program.id(trial.root()).as_bytes();
+    if trial.passed() {
+        return TestResult::new(name, Status::Passed);
+    }
+    let mut message =
+        String::from_utf8_lossy(&term::collect(|sink| trial.describe(sink))).into_owned();
+    if trial.outcome() == Outcome::FuelExhausted {
+        message += "; --max-steps gives it more";
+    }
+    TestResult { message, ..TestResult::new(name, Status::Failed) }
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests on Semaprax projects.
+
+mod commands;
+mod select;
+#[path = "../support/mod.rs"]
+pub mod support;
