@@ -7,6 +7,7 @@
 #![no_std]
 #![forbid(unsafe_code)]
 
+pub mod baseline;
 pub mod candidate;
 pub mod declare;
 pub mod diag;

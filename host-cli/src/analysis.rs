@@ -99,7 +99,8 @@ pub(crate) fn pack(
             Lifetime::Live => each.describe(job, graph, arena.scratch()),
             Lifetime::Stored => each.describe_for_later(job, graph, arena.scratch()),
         })?;
-        Ok(graph.declare(&declarations, lifetime)?)
+        graph.declare(&declarations, lifetime)?;
+        job.change.comparison.as_ref().map_or(Ok(()), |comparison| comparison.finish(graph))
     });
     let Some(full) = whole.as_ref().err().and_then(Error::full) else { return whole };
 

@@ -132,6 +132,9 @@ pub(crate) struct RunArgs {
     /// Run part I of N; tests that share a fixture stay together
     #[arg(long, value_name = "I/N", value_parser = parse_shard)]
     pub(crate) shard: Option<Shard>,
+    /// Advance the baseline for the tests that pass; if there is none yet, run all and write it
+    #[arg(long, requires = "baseline")]
+    pub(crate) update_baseline: bool,
     /// Write the receipt here [default: testsift-receipt.json in a CMake build tree]
     #[arg(long, value_name = "FILE")]
     pub(crate) receipt: Option<PathBuf>,
@@ -163,6 +166,12 @@ pub(crate) struct SnapshotArgs {
     /// Where to write the snapshot
     #[arg(short, long, value_name = "FILE")]
     pub(crate) output: PathBuf,
+    /// Leave out the fingerprints and the digests that --baseline needs
+    #[arg(long)]
+    pub(crate) graph_only: bool,
+    /// Read no evidence: join the baselines that the shards of one run wrote
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with = "graph_only")]
+    pub(crate) merge: Vec<PathBuf>,
     #[command(flatten)]
     pub(crate) evidence: EvidenceArgs,
 }
@@ -206,6 +215,10 @@ pub(crate) struct ChangeArgs {
     /// A changed path, from the project root or absolute; may be repeated
     #[arg(long, value_name = "PATH")]
     pub(crate) changed: Vec<OsString>,
+    /// All that differs from an earlier snapshot, compiled code function by function; needs no git
+    #[arg(long, value_name = "FILE")]
+    #[arg(conflicts_with_all = ["base", "staged", "changed_files", "changed", "snapshot"])]
+    pub(crate) baseline: Option<PathBuf>,
 }
 
 #[derive(Args, Default, Clone)]

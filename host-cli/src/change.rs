@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use testsift_core::format::path_list;
 use testsift_core::ledger::Strictness;
@@ -13,6 +14,7 @@ use testsift_core::sink::Printable;
 use testsift_core::snapshot::Provenance;
 
 use crate::args::ChangeArgs;
+use crate::baseline::{self, Comparison, IfMissing};
 use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::{Git, Side};
@@ -31,6 +33,8 @@ pub(crate) struct Change {
     pub(crate) doubt: Option<String>,
     /// The commit that git compared with; for the change of [`Change::uncommitted`], `HEAD`.
     pub(crate) base: Option<String>,
+    /// Where the records of this build go, if it is to be compared with a baseline or become one.
+    pub(crate) comparison: Option<Arc<Comparison>>,
 }
 
 impl Change {
@@ -40,6 +44,9 @@ impl Change {
         args: &ChangeArgs,
         snapshot: Option<Provenance<'_>>,
     ) -> Result<Self> {
+        if let Some(file) = &args.baseline {
+            return baseline::change(project, file, IfMissing::Fail);
+        }
         if args.changed_files.is_some() || !args.changed.is_empty() {
             let origin = if snapshot.is_some() { Origin::ListSinceSnapshot } else { Origin::List };
             return Ok(Change { paths: join(listed(project, args)?), origin, ..Change::default() });
@@ -209,6 +216,6 @@ fn split(paths: &[u8]) -> impl Iterator<Item = &[u8]> {
     paths.split_inclusive(|&b| b == 0).map(|path| path.strip_suffix(b"\0").unwrap_or(path))
 }
 
-fn join(paths: Paths) -> Vec<u8> {
+pub(crate) fn join(paths: Paths) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.into_iter().chain([0])).collect()
 }

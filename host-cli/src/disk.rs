@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use testsift_core::files::{Entry, Files, ReadError, Stat};
+use testsift_core::fingerprint::RandomAccess;
 
 use crate::error::{Context, Error, Result};
 use crate::term::shown;
@@ -96,20 +97,36 @@ pub(crate) fn resolve(path: &Path) -> PathBuf {
 /// The real file system, for the core's front ends.
 pub(crate) struct Disk;
 
+fn failure(error: io::Error) -> ReadError {
+    match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ReadError::Missing,
+        _ => ReadError::Unreadable,
+    }
+}
+
+fn open_regular(file: &[u8]) -> Result<(File, fs::Metadata), ReadError> {
+    // Without NONBLOCK, opening a pipe that the evidence names would wait for a writer.
+    let flags = rustix::fs::OFlags::NONBLOCK.bits() as i32;
+    let file = File::options().read(true).custom_flags(flags).open(path(file)).map_err(failure)?;
+    let meta = file.metadata().map_err(failure)?;
+    if meta.is_file() { Ok((file, meta)) } else { Err(ReadError::Unreadable) }
+}
+
+impl RandomAccess for Disk {
+    fn read_at(&self, file: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let (file, meta) = open_regular(file)?;
+        let len = meta.len().saturating_sub(offset).min(buffer.len() as u64) as usize;
+        file.read_exact_at(&mut buffer[..len], offset).map(|()| len).map_err(failure)
+    }
+
+    fn is_executable(&self, file: &[u8]) -> bool {
+        fs::metadata(path(file)).is_ok_and(|meta| meta.mode() & 0o100 != 0)
+    }
+}
+
 impl Files for Disk {
     fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
-        let failure = |error: io::Error| match error.kind() {
-            io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => ReadError::Missing,
-            _ => ReadError::Unreadable,
-        };
-        // Without NONBLOCK, opening a pipe that the evidence names would wait for a writer.
-        let flags = rustix::fs::OFlags::NONBLOCK.bits() as i32;
-        let mut file =
-            File::options().read(true).custom_flags(flags).open(path(file)).map_err(failure)?;
-        let meta = file.metadata().map_err(failure)?;
-        if !meta.is_file() {
-            return Err(ReadError::Unreadable);
-        }
+        let (mut file, meta) = open_regular(file)?;
         let len = usize::try_from(meta.len()).unwrap_or(usize::MAX);
         file.read_exact(buffer.get_mut(..len).ok_or(ReadError::TooLarge(len))?).map_err(failure)?;
         Ok(len)

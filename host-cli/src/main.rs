@@ -5,6 +5,7 @@
 
 mod analysis;
 mod args;
+mod baseline;
 mod change;
 mod commands;
 mod config;

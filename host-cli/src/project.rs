@@ -44,7 +44,7 @@ impl Project {
 
     pub(crate) fn for_query(query: &QueryArgs) -> Result<Self> {
         let mut project = Project::find(&query.evidence)?;
-        project.own([&query.snapshot]);
+        project.own([&query.snapshot, &query.change.baseline]);
         match &project.git {
             Some(git) => project.side = crate::change::side(git, &query.change)?,
             None if query.change.staged || query.change.commit.is_some() => {

@@ -39,6 +39,9 @@ use crate::storage::{Arena, Table};
 pub trait RandomAccess: Files {
     /// Fills as much of `buffer` as the file holds from `offset` on, and returns that length.
     fn read_at(&self, path: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError>;
+
+    /// Whether the file's mode lets it be run.
+    fn is_executable(&self, path: &[u8]) -> bool;
 }
 
 /// What is known of how a file on a link line was compiled.
@@ -74,6 +77,8 @@ pub struct Programs<'m> {
     modules: Table<'m, Module>,
     marks: Marks<'m>,
     tracer: Tracer<'m>,
+    /// How many atoms have been looked up in a baseline.
+    compared_atoms: usize,
 }
 
 impl<'m> Programs<'m> {
@@ -88,6 +93,7 @@ impl<'m> Programs<'m> {
             modules: arena.table(profile::LINKED_FILES)?,
             marks: Marks::new(arena)?,
             tracer: Tracer::new(arena)?,
+            compared_atoms: 0,
         })
     }
 }

@@ -2,8 +2,10 @@
 
 use super::closure::Visit;
 use super::inputs::Doubt;
-use super::store::Atom;
+use super::store::{Atom, NONE};
 use super::{Print, Programs};
+use crate::profile::{self, Full};
+use crate::storage::Arena;
 
 /// All that one linked file can execute or read.
 pub struct Closure<'c, 'm> {
@@ -56,7 +58,103 @@ impl Closure<'_, '_> {
         parts.filter(|part| !part.section.is_empty())
     }
 
+    /// Calls `each` with the names on the shortest way to a new atom, from that atom back to its
+    /// root. It is not called if every atom is known, and only their wiring differs.
+    pub(crate) fn explain<E>(&self, mut each: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        let (visits, store) = (&self.programs.tracer.visits, &self.programs.inputs.store);
+        let changed = visits.iter().find(|visit| self.atom(visit).has(Atom::NEW));
+        let mut is_first = true;
+        for visit in core::iter::successors(changed, |visit| visits.get(visit.parent as usize)) {
+            let atom = self.atom(visit);
+            let label = if atom.label.is_empty() && visit.parent == NONE {
+                atom.section
+            } else {
+                atom.label
+            };
+            // Of a section with several functions, only the way in is known.
+            let way_in =
+                (atom.has(Atom::SHARED) && visit.name != NONE).then(|| store.names.get(visit.name));
+            let label = Some(label.of(&store.text)).filter(|_| is_first || way_in.is_none());
+            for name in label.into_iter().chain(way_in).filter(|name| !name.is_empty()) {
+                each(name)?;
+                is_first = false;
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes that a test can reach all of this.
+    pub(crate) fn mark_tested(&mut self) {
+        for visit in self.programs.tracer.visits.iter() {
+            self.programs.inputs.store.atoms[visit.atom as usize].flags |= Atom::TESTED;
+        }
+    }
+
+    /// Whether every section that was linked counts, for want of `--gc-sections`.
+    pub(crate) fn counts_all_sections(&self) -> bool {
+        let modules = self.programs.tracer.members.iter().map(|member| member.module as usize);
+        modules.filter_map(|index| self.programs.modules.get(index)).any(|m| m.is_all_roots != 0)
+    }
+
+    /// See [`Programs::mark_new`]. A closure adds an atom for each library that it takes whole.
+    pub(crate) fn mark_new(&mut self, keys: &[u8]) {
+        self.programs.mark_new(keys);
+    }
+
     fn atom(&self, visit: &Visit) -> &Atom {
         &self.programs.inputs.store.atoms[visit.atom as usize]
+    }
+}
+
+impl Programs<'_> {
+    /// The keys of all atoms, sorted, for a later build to pass to [`mark_new`](Self::mark_new).
+    pub(crate) fn keys<'a>(&self, arena: &mut Arena<'a>) -> Result<&'a [u8], Full> {
+        let atoms = &self.inputs.store.atoms;
+        let mut keys = arena.table_of(profile::SECTIONS, atoms.len())?;
+        atoms.iter().try_for_each(|atom| keys.push(atom.key()).map(drop))?;
+        keys.sort_unstable_by_key(|key| u64::from_be_bytes(*key));
+        let mut last = None;
+        keys.retain(|&key| last.replace(key) != Some(key));
+        Ok(keys.into_slice().as_flattened())
+    }
+
+    /// Marks the atoms that are not among an earlier build's `keys`. Atoms can be added at any
+    /// time, so this goes on from where its last call ended.
+    pub(crate) fn mark_new(&mut self, keys: &[u8]) {
+        let (atoms, keys) = (&mut self.inputs.store.atoms, keys.as_chunks().0);
+        let start = core::mem::replace(&mut self.compared_atoms, atoms.len());
+        for atom in &mut atoms[start..] {
+            let key = u64::from_be_bytes(atom.key());
+            if keys.binary_search_by_key(&key, |known| u64::from_be_bytes(*known)).is_err() {
+                atom.flags |= Atom::NEW;
+            }
+        }
+    }
+
+    /// Calls `each` with the name of every new function of which no test reaches a new copy.
+    pub(crate) fn untested(
+        &self,
+        mut arena: Arena<'_>,
+        mut each: impl FnMut(&[u8]) -> Result<(), Full>,
+    ) -> Result<(), Full> {
+        let store = &self.inputs.store;
+        let mut changed = arena.table_of(profile::SECTIONS, store.atoms.len())?;
+        for (index, atom) in (0u32..).zip(store.atoms.iter()) {
+            if atom.has(Atom::NEW) && atom.has(Atom::CODE) && !atom.label.is_empty() {
+                changed.push(index)?;
+            }
+        }
+        let atom = |index: &u32| &store.atoms[*index as usize];
+        let label = |index: &u32| atom(index).label.of(&store.text);
+        changed.sort_unstable_by_key(label);
+        (changed.chunk_by(|a, b| label(a) == label(b)))
+            .filter(|copies| copies.iter().all(|index| !atom(index).has(Atom::TESTED)))
+            .try_for_each(|copies| each(label(&copies[0])))
+    }
+
+    /// How many compiled objects keep several functions in one section, and how many functions.
+    pub(crate) fn lumps(&self) -> (usize, usize) {
+        let counts = self.inputs.store.objects.iter().map(|o| o.lumped_functions as usize);
+        (counts.clone().filter(|&count| count > 0).count(), counts.sum())
     }
 }

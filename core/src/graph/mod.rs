@@ -161,6 +161,10 @@ impl Flags {
     pub(crate) const LISTED: Flags = Flags(1 << 11);
     /// The node does not match a [`LISTED`](Flags::LISTED) file.
     pub(crate) const UNLESS_LISTED: Flags = Flags(1 << 12);
+    /// A function that changed, and that no test is known to reach.
+    pub(crate) const UNTESTED: Flags = Flags(1 << 13);
+    /// A test that its runner lists but never runs, so it can never pass.
+    pub(crate) const DISABLED: Flags = Flags(1 << 14);
 
     pub(crate) fn has(self, any_of: Flags) -> bool {
         self.0 & any_of.0 != 0

@@ -3,6 +3,8 @@
 /// How far a gap widens the selection, narrowest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Effect {
+    /// Nothing is missing, but the evidence is coarser than it could be.
+    None,
     /// The gap's node counts as changed.
     Local,
     EveryTest,
@@ -132,6 +134,29 @@ gaps! {
     17 HiddenInput "HIDDEN_INPUT": Local, Always, IfUsed,
         "it reads a file whose name cannot be worked out, so it counts as changed",
         Act("spell the file's name out");
+
+    // Comparing with a baseline.
+    30 NoBaseline "NO_BASELINE": EveryTest, Always, Always,
+        "there are no earlier fingerprints to compare with",
+        Act("record them with `run --update-baseline` or `snapshot`");
+    31 ForeignBaseline "FOREIGN_BASELINE": EveryTest, Always, Always,
+        "the baseline comes from another toolchain or configuration",
+        Act("keep one baseline for each toolchain and configuration");
+    32 UnreadableCode "UNREADABLE_CODE": Local, Always, IfUsed,
+        "its compiled code cannot be compared, so it counts as changed",
+        Act("build the project");
+    33 ChangedOutput "CHANGED_OUTPUT": EveryTest, WhenReached, Always,
+        "CMake or a generator may have changed this file, and nothing says what reads it",
+        Declare("unused = [{}]");
+    34 WholeImage "WHOLE_IMAGE": None, Always, IfUsed,
+        "its linked image is compared whole, so any change to that selects its tests",
+        Act("link with --gc-sections to keep unused code out of the image");
+    35 WholeSections "WHOLE_SECTIONS": None, Always, Always,
+        "a change to one function counts for all that share its section",
+        Act("compile with -ffunction-sections -fdata-sections to compare each function alone");
+    36 AllSections "ALL_SECTIONS": None, Always, IfUsed,
+        "the toolchain's libraries may call anything in it, so all that it links counts",
+        Act("link with --gc-sections, and do not strip it");
 
     // pytest.
     40 UnboundedImport "UNBOUNDED_IMPORT": Local, WhenReached, Always,

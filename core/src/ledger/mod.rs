@@ -60,6 +60,6 @@ pub(crate) fn judge(gaps: impl Iterator<Item = GapKind>, strictness: Strictness)
         Some(Effect::Unlisted) => Verdict::Unlisted,
         Some(Effect::EveryTest) => Verdict::EveryTest,
         Some(Effect::Local) if strictness == Strictness::Strict => Verdict::EveryTest,
-        Some(Effect::Local) | None => Verdict::Subset(Justified(())),
+        Some(Effect::Local | Effect::None) | None => Verdict::Subset(Justified(())),
     }
 }

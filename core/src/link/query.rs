@@ -114,6 +114,7 @@ enum WireOrigin {
     List,
     ListSinceSnapshot,
     Git,
+    Baseline,
 }
 
 #[derive(Serialize, Deserialize)]

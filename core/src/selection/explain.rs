@@ -125,7 +125,7 @@ impl<'a> Selection<'a> {
     pub(crate) fn chain(
         &self,
         node: NodeId,
-    ) -> Option<(Cause, impl Iterator<Item = Hop<'a>> + Clone)> {
+    ) -> Option<(Cause, impl DoubleEndedIterator<Item = Hop<'a>> + Clone)> {
         let scratch = self.walk.scratch();
         let (mut len, mut at) = (0, node);
         let start = loop {

@@ -33,6 +33,8 @@ pub enum Origin {
     ListSinceSnapshot,
     /// Git worked it out.
     Git,
+    /// It is what differs from a baseline, with which the build was compared too.
+    Baseline,
 }
 
 /// A change to select for.
@@ -133,6 +135,10 @@ impl<'a> Selection<'a> {
         }
     }
 
+    pub(crate) fn node(&self, test: &Test<'_>) -> Node<'a> {
+        self.snapshot.node(test.id)
+    }
+
     /// Whether a gap of this kind applies to the change.
     pub fn has_gap(&self, kind: GapKind) -> bool {
         self.gaps().any(|gap| gap.kind == kind)
@@ -152,6 +158,9 @@ impl<'a> Selection<'a> {
             return None;
         }
         let needed = |target: &Node<'_>| self.walk.is_needed(target.id);
-        Some(self.snapshot.nodes_of(Kind::Target).filter(needed).map(|target| target.name))
+        // A comparison gives a library a second node.
+        let mut last = None;
+        let names = self.snapshot.nodes_of(Kind::Target).filter(needed).map(|target| target.name);
+        Some(names.filter(move |&name| last.replace(name) != Some(name)))
     }
 }

@@ -199,6 +199,10 @@ impl Files for Disk {
 }
 
 impl RandomAccess for Disk {
+    fn is_executable(&self, file: &[u8]) -> bool {
+        fs::metadata(path(file)).is_ok_and(|meta| meta.mode() & 0o100 != 0)
+    }
+
     fn read_at(&self, file: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
         let file = File::open(path(file)).map_err(|_| ReadError::Missing)?;
         file.read_at(buffer, offset).map_err(|_| ReadError::Unreadable)

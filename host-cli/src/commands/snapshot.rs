@@ -6,18 +6,25 @@ use testsift_core::selection::Format;
 
 use crate::analysis::{self, Question};
 use crate::args::{Global, SnapshotArgs};
+use crate::baseline::{self, Comparison};
 use crate::change::Change;
 use crate::ecosystem::{self, Job};
-use crate::error::Result;
+use crate::error::{Result, exit};
 use crate::project::Project;
 use crate::term::shown;
 use crate::{disk, term};
 
 pub(crate) fn snapshot(global: &Global, args: &SnapshotArgs) -> Result<u8> {
+    if !args.merge.is_empty() {
+        return baseline::merge(&args.merge, &args.output).map(|()| exit::SUCCESS);
+    }
     let mut project = Project::find(&args.evidence)?;
     project.own([&Some(args.output.clone())]);
     let mut ecosystems = ecosystem::discover(&project)?;
-    let change = Change::uncommitted(&project)?;
+    let mut change = Change::uncommitted(&project)?;
+    if !args.graph_only {
+        change.comparison = Some(Comparison::recording(&project)?);
+    }
     let job = Job { project: &project, change: &change };
     let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Stored, global.profile)?;
 
@@ -25,8 +32,11 @@ pub(crate) fn snapshot(global: &Global, args: &SnapshotArgs) -> Result<u8> {
     let question = Question { snapshot, change: Change::default(), strict: false };
     question.answer(global.profile, |selection| {
         if matches!(selection.verdict(), Verdict::Subset(_)) {
-            disk::write_atomically(&args.output, &question.snapshot)?;
-            let (graph, bytes) = (question.open()?, question.snapshot.len());
+            let graph = question.open()?;
+            let whole = change.comparison.as_ref().map(|c| c.attach(&graph)).transpose()?;
+            let bytes = whole.as_ref().unwrap_or(&question.snapshot);
+            disk::write_atomically(&args.output, bytes)?;
+            let bytes = bytes.len();
             let (tests, nodes, edges) =
                 (graph.test_count(), graph.node_count(), graph.edge_count());
             let file = shown(&args.output);

@@ -19,6 +19,7 @@ use testsift_core::selection::{Format, Shard, Style, Test};
 
 use crate::analysis::{self, Question};
 use crate::args::{Global, NoTests, RunArgs};
+use crate::baseline::{self, IfMissing, Update};
 use crate::change::Change;
 use crate::ecosystem::{self, Ecosystem, Job};
 use crate::error::{Error, Result, exit};
@@ -49,15 +50,24 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     project.own([&args.receipt, &args.junit]);
     let mut ecosystems = ecosystem::discover(&project)?;
     let state = Change::uncommitted(&project)?;
-    let change =
-        if args.all { state.clone() } else { Change::find(&project, &args.query.change, None)? };
+    let mut change = find_change(&project, args, &state)?;
     let receipt_file = args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt()));
     let source = receipt::Source::of(&project, &state);
 
     process::catch_interrupts();
     let job = Job { project: &project, change: &change };
     ecosystems.iter_mut().try_for_each(|ecosystem| ecosystem.prepare(job, args))?;
+    if change.comparison.is_some() {
+        // A build can write into the source tree.
+        change = find_change(&project, args, &state)?;
+    }
+    let job = Job { project: &project, change: &change };
     let question = ask(job, args, &mut ecosystems, global.profile)?;
+    let update = (args.query.change.baseline.as_ref().filter(|_| args.update_baseline))
+        .map(|file| {
+            Update::prepare(file, Job { change: &state, ..job }, &mut ecosystems, global.profile)
+        })
+        .transpose()?;
     let Choice { chosen, listed, selection } = choose(&question, global, args)?;
     let mut parts = Vec::new();
     for ecosystem in &mut ecosystems {
@@ -85,6 +95,7 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     if let Some(file) = &args.junit {
         disk::write_atomically(file, &junit::report(&parts))?;
     }
+    update.map_or(Ok(()), |update| update.write(&question, &chosen, &parts))?;
     term::print(|sink| part::write_summary(&parts, outcome, sink))?;
     Ok(match outcome {
         Outcome::Passed => exit::SUCCESS,
@@ -94,6 +105,15 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
         Outcome::NothingSelected => exit::NOTHING_SELECTED,
         _ => exit::NOT_PASSED,
     })
+}
+
+/// The change to select for. `state` is how the working tree differs from its commit.
+fn find_change(project: &Project, args: &RunArgs, state: &Change) -> Result<Change> {
+    match &args.query.change.baseline {
+        Some(file) if args.update_baseline => baseline::change(project, file, IfMissing::SelectAll),
+        _ if args.all => Ok(state.clone()),
+        _ => Change::find(project, &args.query.change, None),
+    }
 }
 
 /// The question to select by: from the fresh build, or from a snapshot that knows the same tests.

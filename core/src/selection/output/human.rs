@@ -18,8 +18,13 @@ impl Selection<'_> {
         }
         let mut reached = 0;
         for test in tests {
-            writeln!(sink, "  {}", style.paint(Style::BOLD, test.name));
-            self.write_chain(test.id, format, style, sink);
+            let has_calls = self.write_calls(&test, style, sink);
+            if !has_calls {
+                writeln!(sink, "  {}", style.paint(Style::BOLD, test.name));
+            }
+            if !has_calls || format == Format::Explained {
+                self.write_chain(test.id, format, style, sink);
+            }
             reached += 1;
         }
         if self.verdict == Verdict::EveryTest && (1..self.snapshot.test_count()).contains(&reached)
@@ -39,7 +44,7 @@ impl Selection<'_> {
         let (selected, known) = (self.tests().count(), self.snapshot.test_count());
         let noun = if known == 1 { "test" } else { "tests" };
         write!(sink, "{}", style.paint(Style::BOLD, format_args!("{selected} of {known} {noun}")));
-        let only_local = self.gaps().all(|gap| gap.kind.effect() == Effect::Local);
+        let only_local = self.gaps().all(|gap| gap.kind.effect() <= Effect::Local);
         sink.put(match self.verdict {
             Verdict::EveryTest if only_local && self.request.strictness == Strictness::Strict => {
                 b": --strict allows no gap\n".as_slice()
@@ -53,6 +58,7 @@ impl Selection<'_> {
     /// Writes what the selection rests on: its gaps, its declarations and what it assumes of the
     /// change. `format` says whether long lists are cut short.
     pub fn write_caveats(&self, format: Format, style: Style, sink: &mut dyn Sink) {
+        self.write_untested(format != Format::Explained, style, sink);
         let mut gaps = self.gaps().peekable();
         if gaps.peek().is_some() {
             writeln!(sink, "\n{}", style.paint(Style::BOLD, "Gaps"));
@@ -96,6 +102,7 @@ impl Selection<'_> {
         let name = style.paint(Style::BOLD, test.name);
         if self.walk.cause(test.id).is_some() {
             writeln!(sink, "{name} is selected:");
+            self.write_calls(test, style, sink);
             self.write_chain(test.id, Format::Explained, style, sink);
         } else if matches!(self.verdict, Verdict::Subset(_)) {
             writeln!(sink, "{name} is not selected: the change reaches nothing that it uses.");
@@ -183,7 +190,8 @@ impl Selection<'_> {
                         Cause::Gap(kind) => {
                             write!(sink, " ({})", style.paint(Style::YELLOW, kind.code()))
                         }
-                        Cause::Compared => sink.put(b" (changed)"),
+                        // A group's name says in what way it changed.
+                        Cause::Compared if hop.kind != Kind::Group => sink.put(b" (changed)"),
                         _ => {}
                     }
                 }

@@ -12,6 +12,7 @@ impl Selection<'_> {
                 Origin::List => "list",
                 Origin::ListSinceSnapshot => "list_since_snapshot",
                 Origin::Git => "git",
+                Origin::Baseline => "baseline",
             });
             change.key("paths").list(self.changed_paths(), |value, (path, status)| {
                 value.object(|entry| {
@@ -33,6 +34,9 @@ impl Selection<'_> {
             None => object.key("targets").null(),
         }
         object.key("tests").list(self.tests(), |value, test| self.write_test(value, test));
+        if self.request.origin == Origin::Baseline {
+            object.key("untested").list(self.untested(), |value, name| name.write_json(value));
+        }
     }
 
     fn write_test(&self, value: Value<'_>, test: Test<'_>) {
@@ -74,6 +78,7 @@ fn write_gap(value: Value<'_>, gap: Gap<'_>) {
         }
         object.key("code").str(gap.kind.code());
         object.key("effect").str(match gap.kind.effect() {
+            Effect::None => "none",
             Effect::Local => "local",
             Effect::EveryTest => "every_test",
             Effect::Unlisted => "unlisted",

@@ -1,5 +1,6 @@
 //! A selection in each output format. All of it is here, so that every shell gives the same bytes.
 
+mod calls;
 mod dot;
 mod human;
 mod json;

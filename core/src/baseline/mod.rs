@@ -1,0 +1,199 @@
+//! What a snapshot remembers of a build, so that a later build can be compared with it.
+//!
+//! A baseline is a sorted list of records, each a topic, a name and a value. Front ends write
+//! records to a sink in any order, and [`pack`] makes a snapshot section of them.
+
+mod sources;
+mod tree;
+
+pub use sources::{Sources, changed_sources};
+pub(crate) use tree::{file_print, walk};
+
+use crate::diag::Error;
+use crate::fingerprint::Print;
+use crate::graph::{Builder, Flags, Kind, NodeId, Via};
+use crate::ledger::GapKind;
+use crate::profile::Full;
+use crate::selection::{Selection, Test};
+use crate::sink::Sink;
+use crate::snapshot::Snapshot;
+use crate::snapshot::bytes::{Cursor, put_number, put_text};
+use crate::storage::Arena;
+
+/// The name of the snapshot section that holds a baseline.
+pub const SECTION: [u8; 4] = *b"BASE";
+
+/// Changes whenever equal inputs would give other records or other digests.
+const VERSION: u32 = 1;
+
+/// What a record is about. The letters are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[repr(u8)]
+pub(crate) enum Topic {
+    /// The sorted keys of every section that was compiled, to tell which ones are new.
+    Code = b'c',
+    /// A file that the configure step or a generator wrote.
+    Output = b'o',
+    /// A test that was selected and has not passed since.
+    Pending = b'p',
+    /// A file of the source tree.
+    Source = b's',
+    /// A test's command and properties.
+    Test = b't',
+    /// The compilers, or the configuration.
+    Toolchain = b'v',
+    /// The fingerprint of a target.
+    Target = b'x',
+}
+
+/// Writes one record. Its name is the concatenation of `name`.
+pub(crate) fn record(sink: &mut dyn Sink, topic: Topic, name: &[&[u8]], value: &[u8]) {
+    put_number(sink, 1 + name.iter().map(|part| part.len() as u32).sum::<u32>());
+    sink.put(&[topic as u8]);
+    name.iter().for_each(|part| sink.put(part));
+    put_text(sink, value);
+}
+
+/// The next record's key, which is its topic and its name, and its value.
+fn read_record<'a>(cursor: &mut Cursor<'a>) -> Option<(&'a [u8], &'a [u8])> {
+    Some((cursor.text().filter(|key| !key.is_empty())?, cursor.text()?))
+}
+
+/// The section that holds `records`: the version, the count, each record's offset, and the records.
+pub fn pack<'m>(records: &[u8], arena: &mut Arena<'m>) -> Result<&'m [u8], Full> {
+    let mut cursor = Cursor(records);
+    let spans = core::iter::from_fn(move || {
+        let start = records.len() - cursor.0.len();
+        read_record(&mut cursor).map(|_| [start as u32, (records.len() - cursor.0.len()) as u32])
+    });
+    let order = arena.reserve::<[u32; 2]>(spans.clone().count())?;
+    order.iter_mut().zip(spans).for_each(|(slot, span)| *slot = span);
+    let bytes = |&[start, end]: &[u32; 2]| &records[start as usize..end as usize];
+    let key = |span: &[u32; 2]| Cursor(bytes(span)).text();
+    order.sort_unstable_by_key(|span| (key(span), bytes(span)));
+    let distinct = || order.chunk_by(|a, b| key(a) == key(b)).map(|same| bytes(&same[0]));
+    arena.written(|sink| {
+        sink.put(&VERSION.to_le_bytes());
+        sink.put(&(distinct().count() as u32).to_le_bytes());
+        let mut offset = 0u32;
+        for record in distinct() {
+            sink.put(&offset.to_le_bytes());
+            offset += record.len() as u32;
+        }
+        distinct().for_each(|record| sink.put(record));
+    })
+}
+
+/// Records that can all be read, and are in order.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Baseline<'a> {
+    offsets: &'a [[u8; 4]],
+    records: &'a [u8],
+}
+
+impl<'a> Baseline<'a> {
+    /// The baseline in `snapshot`, if it has one that this version can compare with.
+    pub fn of(snapshot: &Snapshot<'a>) -> Result<Option<Self>, Error> {
+        match snapshot.section(SECTION) {
+            Some(section) if section.starts_with(&VERSION.to_le_bytes()) => {
+                Baseline::open(section).map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Validates what [`pack`] made.
+    pub fn open(section: &'a [u8]) -> Result<Self, Error> {
+        let read = || {
+            let mut cursor = Cursor(section);
+            let count = cursor.word().and(cursor.word())? as usize;
+            let offsets = cursor.take(count.checked_mul(4)?)?.as_chunks().0;
+            let baseline = Baseline { offsets, records: cursor.0 };
+            let keys = offsets.iter().map(|offset| baseline.at(offset).map(|(key, _)| key));
+            (keys.clone().all(|key| key.is_some()) && keys.is_sorted()).then_some(baseline)
+        };
+        read().ok_or(Error::syntax("SNAPSHOT_MALFORMED", 0, "a baseline that can be read"))
+    }
+
+    /// Writes the records of baselines that the shards of one run left, in which a test is pending
+    /// only if no shard passed it. Returns the index of the first that is of another build.
+    pub fn merge(shards: &[Baseline<'_>], sink: &mut dyn Sink) -> Result<(), usize> {
+        let Some(first) = shards.first() else { return Ok(()) };
+        let of_build = |(key, _): &(&[u8], &[u8])| key[0] != Topic::Pending as u8;
+        let differs =
+            |other: &Baseline<'_>| other.all().filter(of_build).ne(first.all().filter(of_build));
+        if let Some(index) = shards.iter().position(differs) {
+            return Err(index);
+        }
+        for entry @ (key, value) in first.all() {
+            if of_build(&entry)
+                || shards.iter().all(|s| s.get(Topic::Pending, &[&key[1..]]).is_some())
+            {
+                put_text(sink, key);
+                put_text(sink, value);
+            }
+        }
+        Ok(())
+    }
+
+    /// The value of the record whose name is the concatenation of `name`.
+    pub(crate) fn get(&self, topic: Topic, name: &[&[u8]]) -> Option<&'a [u8]> {
+        let topic = [topic as u8];
+        let wanted = || topic.iter().chain(name.iter().copied().flatten());
+        let key_at = |offset| self.at(offset).unwrap_or_default().0;
+        let index = self.offsets.binary_search_by(|offset| key_at(offset).iter().cmp(wanted()));
+        Some(self.at(&self.offsets[index.ok()?])?.1)
+    }
+
+    /// Whether there is a record of this name with exactly this digest.
+    pub(crate) fn has(&self, topic: Topic, name: &[&[u8]], print: &Print) -> bool {
+        self.get(topic, name) == Some(print)
+    }
+
+    /// The names and values of one topic, in order of name.
+    pub(crate) fn about(&self, topic: Topic) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.all().filter_map(move |(key, value)| Some((key.strip_prefix(&[topic as u8])?, value)))
+    }
+
+    fn all(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.offsets.iter().filter_map(|offset| self.at(offset))
+    }
+
+    fn at(&self, offset: &[u8; 4]) -> Option<(&'a [u8], &'a [u8])> {
+        read_record(&mut Cursor(self.records.get(u32::from_le_bytes(*offset) as usize..)?))
+    }
+}
+
+impl Builder<'_> {
+    /// Selects the tests that `baseline` holds as pending. With no baseline, that is all of them.
+    /// Call it after every front end has run.
+    pub fn select_pending(&mut self, baseline: Option<&Baseline<'_>>) -> Result<(), Full> {
+        let Some(baseline) = baseline else { return self.global_gap(GapKind::NoBaseline, "") };
+        for test in self.nodes() {
+            let (name, variant) = self.name_and_variant(test);
+            if self.kind(test) == Kind::Test
+                && !self.flags[test.index()].has(Flags::DISABLED)
+                && baseline.get(Topic::Pending, &[name, b"\0", variant]).is_some()
+            {
+                self.changed_because("it has not passed since it was last selected", test)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes `node` count as changed, for a reason that reports show in front of it.
+    pub(crate) fn changed_because(&mut self, reason: &str, node: NodeId) -> Result<(), Full> {
+        let cause = self.node(Kind::Group, reason.as_bytes())?;
+        self.mark(cause, Flags::CHANGED);
+        self.edge(cause, Via::Follows, node)
+    }
+}
+
+impl Selection<'_> {
+    /// Writes the record that keeps `test` selected until a run passes it.
+    pub fn record_pending(&self, test: &Test<'_>, sink: &mut dyn Sink) {
+        let node = self.node(test);
+        let [start, rest] = node.name.parts();
+        record(sink, Topic::Pending, &[start, rest, b"\0", node.variant], b"");
+    }
+}

@@ -1,0 +1,94 @@
+//! The source tree as a baseline sees it: a digest of each file, with no help from git.
+
+use super::{Baseline, Topic, file_print, record, walk};
+use crate::files::Entry;
+use crate::fingerprint::{RandomAccess, Roots};
+use crate::path::{self, PathBuf};
+use crate::profile::Full;
+use crate::sink::Sink;
+use crate::snapshot::Snapshot;
+use crate::storage::Arena;
+
+/// Names that belong to a version control system or to a cache.
+const SKIPPED: [&[u8]; 7] =
+    [b".git", b".hg", b".svn", b".jj", b"__pycache__", b"node_modules", b"testsift-receipt.json"];
+
+/// Files that mark their directory as a cache or an environment.
+const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
+
+/// Where the sources are. Paths are absolute and free of links.
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    /// What names are relative to.
+    pub project_root: &'a [u8],
+    /// The project root or a directory above it. Everything below it is digested.
+    pub repository_root: &'a [u8],
+    /// Files that the command itself reads or writes.
+    pub own_files: &'a [&'a [u8]],
+}
+
+impl Sources<'_> {
+    /// Writes a record for each source file.
+    pub fn record(
+        &self,
+        files: &dyn RandomAccess,
+        arena: Arena<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Full> {
+        let roots = Roots { source: self.repository_root, build: self.repository_root };
+        walk(files, self.repository_root, arena, |path, entry, arena| {
+            if self.is_by_product(files, path, entry) {
+                return Ok(false);
+            }
+            if entry != Entry::Directory
+                && let Some(name) = PathBuf::relative(self.project_root, path)
+            {
+                record(
+                    sink,
+                    Topic::Source,
+                    &[&name],
+                    &file_print(files, path, entry, roots, arena)?,
+                );
+            }
+            Ok(true)
+        })
+    }
+
+    fn is_by_product(&self, files: &dyn RandomAccess, path: &[u8], entry: Entry) -> bool {
+        if path::strip_dir(self.project_root, path).is_some() {
+            return false;
+        }
+        let holds =
+            |name| PathBuf::join(path, name).is_some_and(|file| files.stat(&file).is_some());
+        let is_snapshot = || {
+            let mut start = [0; 12];
+            // The version that follows the magic word has NULs, which no text has.
+            files.read_at(path, 0, &mut start) == Ok(start.len())
+                && Snapshot::is_snapshot(&start)
+                && start.ends_with(&[0])
+        };
+        SKIPPED.contains(&path::file_name(path))
+            || self.own_files.contains(&path)
+            || match entry {
+                Entry::Directory => {
+                    MARKERS.into_iter().any(holds)
+                        || holds(b"CMakeCache.txt") && !holds(b"CMakeLists.txt")
+                }
+                _ => is_snapshot(),
+            }
+    }
+}
+
+/// Calls `each` with every source that differs between two baselines, or is in only one.
+pub fn changed_sources(earlier: &Baseline<'_>, now: &Baseline<'_>, mut each: impl FnMut(&[u8])) {
+    for (name, print) in now.about(Topic::Source) {
+        if earlier.get(Topic::Source, &[name]) != Some(print) {
+            each(name);
+        }
+    }
+    for (name, _) in earlier.about(Topic::Source) {
+        if now.get(Topic::Source, &[name]).is_none() {
+            each(name);
+        }
+    }
+}

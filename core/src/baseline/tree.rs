@@ -1,0 +1,77 @@
+//! Walks a directory tree and digests its files.
+
+use crate::files::Entry;
+use crate::fingerprint::{Print, RandomAccess, Roots, Stream};
+use crate::path::PathBuf;
+use crate::profile::{self, Full};
+use crate::sink::Sink;
+use crate::storage::Arena;
+
+/// A file is digested in blocks of this size. Only in a larger one can a block's end fall inside
+/// the name of a root, which makes the file look changed after a move.
+const BLOCK_BYTES: usize = 4 << 20;
+
+/// Calls `visit` with the path and the type of everything below `root`, in any order. It enters a
+/// directory if `visit` returns true for it, and never follows a link.
+pub(crate) fn walk(
+    files: &dyn RandomAccess,
+    root: &[u8],
+    mut arena: Arena<'_>,
+    mut visit: impl FnMut(&[u8], Entry, Arena<'_>) -> Result<bool, Full>,
+) -> Result<(), Full> {
+    let too_long = profile::PATH_BYTES.full(arena.profile(), usize::MAX);
+    // Directories still to list, each behind a NUL.
+    let mut pending = arena.table::<u8>(profile::SYMBOL_NAME_BYTES)?;
+    pending.push(0)?;
+    pending.extend(root)?;
+    while let Some(start) = memchr::memrchr(0, &pending) {
+        let directory = PathBuf::join(b"", &pending[start + 1..]).ok_or(too_long)?;
+        pending.truncate(start);
+        let mut step = |name: &[u8], entry| {
+            let path = PathBuf::join(&directory, name).ok_or(too_long)?;
+            if visit(&path, entry, arena.scratch())? && entry == Entry::Directory {
+                pending.push(0)?;
+                pending.extend(&path)?;
+            }
+            Ok(())
+        };
+        let mut result = Ok(());
+        files.list(&directory, &mut |name, entry| result = result.and_then(|()| step(name, entry)));
+        result?;
+    }
+    Ok(())
+}
+
+/// The digest of a file's bytes and of whether it can be run. For a link it covers where that
+/// leads, and the bytes there unless they lie below `roots`, where they count in their own right.
+pub(crate) fn file_print(
+    files: &dyn RandomAccess,
+    path: &[u8],
+    entry: Entry,
+    roots: Roots<'_>,
+    mut arena: Arena<'_>,
+) -> Result<Print, Full> {
+    let mut stream = Stream::new();
+    if let Some(target) = (entry == Entry::Link).then(|| files.resolve(path)).flatten() {
+        stream.portable(&target, roots);
+        let is_below = |root: &&[u8]| crate::path::strip_dir(&target, root).is_some();
+        if [roots.source, roots.build].iter().any(is_below) {
+            return Ok(stream.finish());
+        }
+    }
+    stream.put(&[files.is_executable(path).into()]);
+    let block = arena.reserve(BLOCK_BYTES.min(arena.remaining().max(1)))?;
+    let mut offset = 0;
+    loop {
+        let Ok(len) = files.read_at(path, offset, block) else {
+            stream.put(b"\0unreadable");
+            break;
+        };
+        roots.write(&block[..len], &mut stream);
+        offset += len as u64;
+        if len < block.len() {
+            break;
+        }
+    }
+    Ok(stream.finish())
+}

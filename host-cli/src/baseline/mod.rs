@@ -1,0 +1,150 @@
+//! `--baseline`: reads an earlier snapshot, and collects the records of the present build.
+
+mod update;
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use testsift_core::baseline::{self, Baseline, Sources};
+use testsift_core::graph::Builder;
+use testsift_core::profile::Profile;
+use testsift_core::selection::Origin;
+use testsift_core::snapshot::Snapshot;
+pub(crate) use update::{Update, merge};
+
+use crate::change::Change;
+use crate::disk::{self, Disk};
+use crate::error::{Error, Result};
+use crate::memory::Memory;
+use crate::project::Project;
+use crate::term::{self, shown};
+
+/// The records of the present build, and what to compare them with.
+pub(crate) struct Comparison {
+    earlier: Earlier,
+    records: Mutex<Vec<u8>>,
+}
+
+enum Earlier {
+    /// The records are only being collected.
+    NotWanted,
+    /// There is nothing to compare with, so no test can be ruled out.
+    Absent,
+    Section(Vec<u8>),
+}
+
+/// What a baseline file that does not exist means.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum IfMissing {
+    Fail,
+    /// This is the run that will write it.
+    SelectAll,
+}
+
+/// The change since the baseline in `file`.
+pub(crate) fn change(project: &Project, file: &Path, if_missing: IfMissing) -> Result<Change> {
+    let earlier = match (file.exists(), if_missing) {
+        (false, IfMissing::SelectAll) => Earlier::Absent,
+        (false, IfMissing::Fail) => {
+            return Err(Error::input(format_args!("there is no baseline {}", shown(file))).hint(
+                "make it with `testsift snapshot -o FILE`, or with `run --update-baseline`",
+            ));
+        }
+        (true, _) => read(file)?.1.map_or(Earlier::Absent, Earlier::Section),
+    };
+    let comparison = Comparison::start(project, earlier)?;
+    let mut paths = BTreeSet::new();
+    if let Some(earlier) = comparison.earlier() {
+        let now = comparison.section()?;
+        baseline::changed_sources(&earlier, &open(&now), |path| _ = paths.insert(path.to_vec()));
+    }
+    // An earlier command may have taken this one's own files for sources.
+    for own in &project.own_files {
+        paths.remove(&project.relative(own)?);
+    }
+    Ok(Change {
+        paths: crate::change::join(paths),
+        origin: Origin::Baseline,
+        comparison: Some(Arc::new(comparison)),
+        ..Change::default()
+    })
+}
+
+impl Comparison {
+    /// Collects records for a new baseline.
+    pub(crate) fn recording(project: &Project) -> Result<Arc<Self>> {
+        Comparison::start(project, Earlier::NotWanted).map(Arc::new)
+    }
+
+    fn start(project: &Project, earlier: Earlier) -> Result<Self> {
+        let own_files: Vec<_> = project.own_files.iter().map(|file| disk::bytes(file)).collect();
+        let sources = Sources {
+            project_root: disk::bytes(&project.root),
+            repository_root: disk::bytes(
+                project.git.as_ref().map_or(&project.root, |git| &git.top),
+            ),
+            own_files: &own_files,
+        };
+        let (mut records, mut memory) = (Vec::new(), Memory::new(Profile::Host)?);
+        sources.record(&Disk, memory.arena(), &mut |bytes: &[u8]| records.extend(bytes))?;
+        Ok(Comparison { earlier, records: Mutex::new(records) })
+    }
+
+    pub(crate) fn earlier(&self) -> Option<Baseline<'_>> {
+        match &self.earlier {
+            Earlier::Section(section) => Some(open(section)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn add_records(&self, bytes: &[u8]) {
+        self.records.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(bytes);
+    }
+
+    /// Adds what the baseline says of tests of every kind. Call it after the front ends.
+    pub(crate) fn finish(&self, graph: &mut Builder<'_>) -> Result<()> {
+        match self.earlier {
+            Earlier::NotWanted => Ok(()),
+            _ => Ok(graph.select_pending(self.earlier().as_ref())?),
+        }
+    }
+
+    /// `graph`, which is a snapshot, with the records so far as its baseline.
+    pub(crate) fn attach(&self, graph: &Snapshot<'_>) -> Result<Vec<u8>> {
+        Ok(with_section(graph, &self.section()?))
+    }
+
+    fn section(&self) -> Result<Vec<u8>> {
+        pack(&self.records.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+/// A C++ name as its author wrote it.
+pub(crate) fn demangle(name: &[u8]) -> Option<String> {
+    let options = cpp_demangle::DemangleOptions::new().no_return_type().no_params();
+    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with(b"_Z"))?;
+    symbol.demangle_with_options(&options).ok()
+}
+
+/// The snapshot in `file`, and its baseline section if it has one that can be compared with.
+fn read(file: &Path) -> Result<(Vec<u8>, Option<Vec<u8>>)> {
+    let bytes = disk::read(file)?;
+    let section = Snapshot::open(&bytes)
+        .and_then(|snapshot| Ok(Baseline::of(&snapshot)?.and(snapshot.section(baseline::SECTION))))
+        .map_err(|error| Error::in_file(file, &bytes, error))?
+        .map(Vec::from);
+    Ok((bytes, section))
+}
+
+fn pack(records: &[u8]) -> Result<Vec<u8>> {
+    Ok(baseline::pack(records, &mut Memory::new(Profile::Host)?.arena())?.to_vec())
+}
+
+fn open(section: &[u8]) -> Baseline<'_> {
+    Baseline::open(section).expect("sections are checked when they are read, or were just packed")
+}
+
+fn with_section(graph: &Snapshot<'_>, section: &[u8]) -> Vec<u8> {
+    term::collect(|sink| graph.write(sink, &[(baseline::SECTION, section)]))
+}

@@ -1,0 +1,121 @@
+//! Advances a baseline after a run, for the tests that passed and no others.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use testsift_core::baseline::Baseline;
+use testsift_core::declare::Lifetime;
+use testsift_core::ledger::Verdict;
+use testsift_core::outcome::Status;
+use testsift_core::profile::Profile;
+use testsift_core::snapshot::Snapshot;
+
+use super::{open, pack, read, with_section};
+use crate::analysis::{self, Question};
+use crate::ecosystem::{Ecosystem, Job};
+use crate::error::{Error, Result};
+use crate::run::{Chosen, Fault, Part};
+use crate::term::shown;
+use crate::{disk, term};
+
+/// The next baseline, but for the results of the tests.
+pub(crate) struct Update<'a> {
+    file: &'a Path,
+    graph: Vec<u8>,
+}
+
+impl<'a> Update<'a> {
+    /// Packs the graph that `file` will hold. Call it before any test can touch the build tree.
+    pub(crate) fn prepare(
+        file: &'a Path,
+        state: Job<'_>,
+        ecosystems: &mut [Box<dyn Ecosystem>],
+        profile: Profile,
+    ) -> Result<Self> {
+        Ok(Update { file, graph: analysis::pack(state, ecosystems, Lifetime::Stored, profile)? })
+    }
+
+    /// Writes the baseline. Every test that was selected or chosen and did not pass is pending.
+    pub(crate) fn write(
+        self,
+        question: &Question,
+        chosen: &[Chosen],
+        parts: &[Part],
+    ) -> Result<()> {
+        let file = shown(self.file);
+        let interrupted = Fault::interrupted().code;
+        let fault =
+            parts.iter().filter_map(|part| part.fault.as_ref()).find(|f| f.code != interrupted);
+        let (None, Some(comparison)) = (fault, &question.change.comparison) else {
+            term::note(format_args!("{file} was not advanced: this run vouches for no test"));
+            return Ok(());
+        };
+        let passed: HashSet<_> = parts
+            .iter()
+            .flat_map(|part| passed(part).map(|name| (part.runner.name(), name)))
+            .collect();
+        let chosen: HashSet<_> =
+            chosen.iter().map(|test| (test.runner.name(), &test.name, test.occurrence)).collect();
+        let pending = question.answer(Profile::Host, |selection| {
+            let mut pending = 0;
+            for test in selection.known_tests() {
+                let (runner, name) = (test.runner.name(), test.name.bytes().collect());
+                let is_pending = match chosen.contains(&(runner, &name, test.occurrence)) {
+                    true => !passed.contains(&(runner, &name[..])),
+                    false => selection.contains(&test),
+                };
+                if is_pending {
+                    selection
+                        .record_pending(&test, &mut |bytes: &[u8]| comparison.add_records(bytes));
+                    pending += 1;
+                }
+            }
+            Ok((selection.verdict() != Verdict::Unlisted).then_some(pending))
+        })?;
+        let Some(pending) = pending else { return Ok(()) };
+        disk::write_atomically(self.file, &comparison.attach(&open_graph(&self.graph))?)?;
+        match pending {
+            0 => term::note(format_args!("Baseline: {file}")),
+            1 => term::note(format_args!("Baseline: {file}; 1 test stays selected")),
+            _ => term::note(format_args!("Baseline: {file}; {pending} tests stay selected")),
+        }
+        Ok(())
+    }
+}
+
+/// The chosen tests that passed. Where a test has cases, some of those may have been skipped.
+fn passed(part: &Part) -> impl Iterator<Item = &[u8]> {
+    let mut verdicts: HashMap<&[u8], (bool, bool)> = HashMap::new();
+    for result in &part.results {
+        let (any_passed, any_against) = verdicts.entry(&result.test).or_default();
+        let is_neutral = result.status == Status::Skipped && result.case.is_some();
+        *any_passed |= result.status == Status::Passed;
+        *any_against |= result.status != Status::Passed && !is_neutral;
+    }
+    let passed = verdicts.into_iter().filter(|&(_, verdict)| verdict == (true, false));
+    passed.map(|(name, _)| name).chain(part.empty.iter().map(Vec::as_slice))
+}
+
+/// Joins the baselines that the shards of one run wrote.
+pub(crate) fn merge(files: &[PathBuf], output: &Path) -> Result<()> {
+    let mut shards = Vec::new();
+    for file in files {
+        let (snapshot, section) = read(file)?;
+        let lacks = || Error::input(format_args!("{} holds no baseline", shown(file)));
+        shards.push((snapshot, section.ok_or_else(lacks)?));
+    }
+    let baselines: Vec<_> = shards.iter().map(|(_, section)| open(section)).collect();
+    let mut records = Vec::new();
+    Baseline::merge(&baselines, &mut |bytes: &[u8]| records.extend(bytes)).map_err(|index| {
+        let (first, other) = (shown(&files[0]), shown(&files[index]));
+        Error::input(format_args!("{other} is of other sources or another build than {first}"))
+            .hint("merge only what the shards of one run wrote")
+    })?;
+    disk::write_atomically(output, &with_section(&open_graph(&shards[0].0), &pack(&records)?))?;
+    term::note(format_args!("Wrote {}", shown(output)));
+    Ok(())
+}
+
+fn open_graph(bytes: &[u8]) -> Snapshot<'_> {
+    Snapshot::open(bytes).expect("snapshots are checked when they are read, or were just packed")
+}
