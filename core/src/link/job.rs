@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, Query};
+use super::{Fault, Project, Query};
 use crate::profile::{self, Profile};
 use crate::sink::Sink;
 use crate::snapshot::Snapshot;
@@ -23,6 +23,8 @@ pub trait Console {
 pub enum Job<'a> {
     /// A selection from a snapshot.
     Select(#[serde(borrow)] Query<'a>),
+    /// Work on a Semaprax project.
+    Semaprax(#[serde(borrow)] Project<'a>),
 }
 
 impl<'a> Job<'a> {
@@ -53,6 +55,7 @@ impl<'a> Job<'a> {
             Job::Select(query) => {
                 Ok(query.run(snapshot.ok_or(Fault::UnknownSnapshot)?, arena.scratch(), console)?)
             }
+            Job::Semaprax(project) => project.run(arena, console),
         }
     }
 }

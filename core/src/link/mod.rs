@@ -11,12 +11,17 @@ mod frame;
 mod job;
 mod message;
 mod query;
+mod records;
+mod semaprax;
+mod wire;
 
 pub use client::{Client, Error, Event, Patience, Task};
 pub use frame::{Frame, Header, Receiver};
 pub use job::{Console, Job, write_limits};
 pub use message::{Cargo, Checksum, Command, Fault, Info, Reply, Reset, Shortage, Vitals};
 pub use query::{Query, View};
+pub use records::{Finding, Trial, Trials};
+pub use semaprax::{Action, Project};
 
 /// The version of the protocol that this crate speaks.
 pub const VERSION: u32 = 1;

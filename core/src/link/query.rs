@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Console;
+use super::{Console, wire};
 use crate::graph::Runner;
-use crate::ledger::{Strictness, Verdict};
+use crate::ledger::Verdict;
 use crate::profile::Full;
-use crate::selection::{self, Format, Origin, Request, Selection, Shard, Style};
+use crate::selection::{self, Format, Request, Selection, Shard, Style};
 use crate::sink::Sink;
 use crate::snapshot::Snapshot;
 use crate::storage::Arena;
@@ -15,7 +15,7 @@ use crate::storage::Arena;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Query<'a> {
     /// The change.
-    #[serde(borrow, with = "WireRequest")]
+    #[serde(borrow, with = "wire::Request")]
     pub request: Request<'a>,
     /// Each view is written to the part with its index.
     pub views: heapless::Vec<View, 8>,
@@ -43,17 +43,17 @@ impl Query<'_> {
 #[non_exhaustive]
 pub enum View {
     /// What [`Selection::write`] writes.
-    Selection(#[serde(with = "WireFormat")] Format, #[serde(with = "WireStyle")] Style),
+    Selection(#[serde(with = "wire::Format")] Format, #[serde(with = "wire::Style")] Style),
     /// What [`Selection::write_headline`] writes.
-    Headline(#[serde(with = "WireStyle")] Style),
+    Headline(#[serde(with = "wire::Style")] Style),
     /// What [`Selection::write_caveats`] writes.
-    Caveats(#[serde(with = "WireFormat")] Format, #[serde(with = "WireStyle")] Style),
+    Caveats(#[serde(with = "wire::Format")] Format, #[serde(with = "wire::Style")] Style),
     /// The tests of one shard, for a program to [read back](View::read_tests).
     Tests {
         /// Whether to take every known test, selected or not.
         all: bool,
         /// The shard.
-        #[serde(with = "wire_shard")]
+        #[serde(with = "wire::shard")]
         shard: Shard,
     },
 }
@@ -92,68 +92,5 @@ impl View {
             let runner = *Runner::ALL.iter().find(|known| known.name().as_bytes() == runner)?;
             Some((runner, str::from_utf8(fields.next()?).ok()?.parse().ok()?, fields.next()?))
         })
-    }
-}
-
-// These mirrors fix the order of fields and variants on the wire, whatever the originals do.
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Request")]
-struct WireRequest<'a> {
-    paths: &'a [u8],
-    #[serde(with = "WireOrigin")]
-    origin: Origin,
-    doubt: Option<&'a [u8]>,
-    #[serde(with = "WireStrictness")]
-    strictness: Strictness,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Origin")]
-enum WireOrigin {
-    List,
-    ListSinceSnapshot,
-    Git,
-    Baseline,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Strictness")]
-enum WireStrictness {
-    Local,
-    Strict,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Format")]
-enum WireFormat {
-    Human,
-    Explained,
-    Names,
-    Json,
-    Targets,
-    Dot,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "Style")]
-enum WireStyle {
-    Plain,
-    Colour,
-}
-
-mod wire_shard {
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    use crate::selection::Shard;
-
-    pub(super) fn serialize<S: Serializer>(shard: &Shard, to: S) -> Result<S::Ok, S::Error> {
-        (shard.index(), shard.count()).serialize(to)
-    }
-
-    pub(super) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Shard, D::Error> {
-        let (index, count) = Deserialize::deserialize(from)?;
-        Shard::new(index, count).ok_or(D::Error::custom("no such shard"))
     }
 }

@@ -2,6 +2,7 @@
 
 mod diagnostics;
 mod load;
+mod perform;
 mod suite;
 
 use std::path::{Path, PathBuf};
@@ -10,11 +11,13 @@ use clap::{Args, Subcommand, ValueEnum};
 pub(crate) use diagnostics::Diagnostics;
 pub(crate) use load::Files;
 pub(crate) use suite::Suite;
+use testsift_core::link::Action;
 use testsift_core::profile::Profile;
 use testsift_core::spx::syntax::{Comments, Syntax};
-use testsift_core::spx::{self, Limits, Manifest, Run, Sources};
+use testsift_core::spx::{self, Limits, Manifest, Sources};
 
 use crate::args::Global;
+use crate::device::DeviceArgs;
 use crate::disk;
 use crate::error::{Context, Error, Result, exit};
 use crate::memory::Memory;
@@ -71,6 +74,8 @@ pub(crate) struct CheckArgs {
     format: Format,
     #[command(flatten)]
     project: ProjectArgs,
+    #[command(flatten)]
+    board: DeviceArgs,
 }
 
 #[derive(Args)]
@@ -85,6 +90,8 @@ pub(crate) struct TestArgs {
     max_bytes: u64,
     #[command(flatten)]
     project: ProjectArgs,
+    #[command(flatten)]
+    board: DeviceArgs,
 }
 
 #[derive(Args)]
@@ -138,7 +145,8 @@ impl FuelArgs {
 fn check(global: &Global, args: &CheckArgs) -> Result<u8> {
     let mut diagnostics =
         if args.format == Format::Json { Diagnostics::json() } else { Diagnostics::all() };
-    let (status, summary) = run(global, spx::Command::Check, &args.project, &mut diagnostics)?;
+    let action = Action::Project(spx::Command::Check);
+    let (status, summary) = run(global, action, &args.project, &args.board, &mut diagnostics)?;
     if args.format == Format::Human {
         term::print(|sink| sink.put(&summary))?;
     }
@@ -151,28 +159,28 @@ fn test(global: &Global, args: &TestArgs) -> Result<u8> {
         Format::Human => spx::Command::Test(limits),
         Format::Json => spx::Command::Envelope(limits),
     };
-    let (status, output) = run(global, command, &args.project, &mut Diagnostics::errors())?;
+    let (status, output) = run(
+        global,
+        Action::Project(command),
+        &args.project,
+        &args.board,
+        &mut Diagnostics::errors(),
+    )?;
     term::print(|sink| sink.put(&output)).map(|()| status)
 }
 
-/// The exit status and the output of `command`.
+/// The exit status and the output of `action`.
 fn run(
     global: &Global,
-    command: spx::Command,
+    action: Action<'_>,
     project: &ProjectArgs,
+    board: &DeviceArgs,
     diagnostics: &mut Diagnostics,
 ) -> Result<(u8, Vec<u8>)> {
     let files = project.load(diagnostics)?;
-    let mut memory = Memory::new(global.profile)?;
-    let mut output = Vec::new();
-    let run = diagnostics.watch(|report| {
-        let arena = &mut memory.arena();
-        let manifest = files.manifest(arena, report)?;
-        let sink = &mut |bytes: &[u8]| output.extend_from_slice(bytes);
-        command.run(manifest, &files, &mut || false, arena, report, sink)
-    })?;
-    let passed = matches!(run, Run::Finished(true));
-    Ok((if passed { exit::SUCCESS } else { exit::NOT_PASSED }, output))
+    let performed = files.perform(action, global.profile, board.device(), diagnostics)?;
+    let done = performed.ok_or_else(|| Error::new(exit::INTERRUPTED, "interrupted"))?;
+    Ok((if done.passed { exit::SUCCESS } else { exit::NOT_PASSED }, done.output))
 }
 
 /// Nothing is written unless every file parses. The manifest is left alone: its canonical form has

@@ -3,28 +3,28 @@
 use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use testsift_core::declare::Lifetime;
 use testsift_core::graph::{Builder, Runner};
 use testsift_core::json::Value;
 use testsift_core::ledger::GapKind;
+use testsift_core::link::{Action, Trial, Trials};
 use testsift_core::outcome::Status;
 use testsift_core::profile::Profile;
 use testsift_core::sink::Printable;
 use testsift_core::spx::impact::{self, Affects};
-use testsift_core::spx::{Limits, Manifest, Outcome, Outcomes, Program, Run, Trial};
+use testsift_core::spx::{Limits, Manifest, Program};
 use testsift_core::storage::Arena;
 
 use super::{Diagnostics, Files, load};
 use crate::args::RunArgs;
 use crate::ecosystem::{Ecosystem, Job};
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, exit};
 use crate::git::Side;
-use crate::memory::Memory;
 use crate::project::Project;
 use crate::run::{Chosen, Fault, Part, Progress, TestResult};
-use crate::{disk, process, term};
+use crate::{disk, term};
 
 pub(crate) struct Suite {
     /// Whether the project has no tests of another kind.
@@ -52,7 +52,17 @@ impl Suite {
         work: impl FnOnce(&Files, &Program<'_>, Arena<'_>, &mut Diagnostics) -> Result<T>,
     ) -> Result<Option<T>> {
         let mut diagnostics = Diagnostics::errors();
-        match checked(job, read, &mut arena, &mut diagnostics, work) {
+        let result = checked(job, read, &mut arena, &mut diagnostics, work);
+        self.unless_broken(result, diagnostics)
+    }
+
+    /// Keeps an error in the project as the reason why its tests cannot run.
+    fn unless_broken<T>(
+        &mut self,
+        result: Result<T>,
+        diagnostics: Diagnostics,
+    ) -> Result<Option<T>> {
+        match result {
             Err(error) if error.full().is_none() => {
                 let has_no_diagnostic = || {
                     error.report();
@@ -63,6 +73,26 @@ impl Suite {
             }
             result => result.map(Some),
         }
+    }
+
+    /// Interprets the chosen tests of `part`, on the board if there is one.
+    fn run_chosen(&mut self, project: &Project, args: &RunArgs, part: &mut Part) -> Result<()> {
+        let limits = args.fuel.limits(Limits::DEFAULT_BYTES)?;
+        let ids: Vec<u8> =
+            part.chosen.iter().flat_map(|id| id.iter().chain(b"\0")).copied().collect();
+        let mut diagnostics = Diagnostics::errors();
+        let std = project.evidence.packages.std.as_deref();
+        let files = match Files::load(&project.root, std, &mut diagnostics) {
+            Ok(files) => files,
+            Err(error) => return self.unless_broken::<()>(Err(error), diagnostics).map(drop),
+        };
+        let (action, started) = (Action::Trials { limits, ids: &ids }, Instant::now());
+        match files.perform(action, self.profile, args.board.device(), &mut diagnostics) {
+            Ok(Some(done)) => record(&done.output, limits, started.elapsed(), part)?,
+            Ok(None) => part.fault = Some(Fault::interrupted()),
+            Err(error) => self.broken = Some(diagnostics.first.ok_or(error)?),
+        }
+        Ok(())
     }
 
     /// Lets `add` describe the project that the change leads to, or records why there is none.
@@ -144,16 +174,7 @@ impl Ecosystem for Suite {
     fn run(&mut self, job: Job<'_>, args: &RunArgs, tests: &[Chosen]) -> Result<Vec<Part>> {
         let mut part = Part::new(Runner::Semaprax, tests);
         if self.broken.is_none() && !tests.is_empty() {
-            let limits = args.fuel.limits(Limits::DEFAULT_BYTES)?;
-            let mut memory = Memory::new(self.profile)?;
-            self.with_program(
-                job,
-                &load::from_disk,
-                memory.arena(),
-                |_, program, arena, diagnostics| {
-                    run_chosen(program, limits, &mut part, arena, diagnostics)
-                },
-            )?;
+            self.run_chosen(job.project, args, &mut part)?;
         }
         Ok(vec![match &self.broken {
             Some(reason) => part.with_fault(Fault::new("project_rejected", reason)),
@@ -297,41 +318,18 @@ impl<'j> Revision<'j> {
     }
 }
 
-fn run_chosen(
-    program: &Program<'_>,
-    limits: Limits,
-    part: &mut Part,
-    mut arena: Arena<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Result<()> {
-    let chosen: HashSet<_> = part.chosen.iter().map(Vec::as_slice).collect();
-    let roots: Vec<_> =
-        program.tests().filter(|&test| chosen.contains(program.id(test).as_bytes())).collect();
-    let started = Instant::now();
-    let run = diagnostics.watch(|report| {
-        let cancelled = &mut process::was_interrupted;
-        Outcomes::run(
-            program,
-            roots.iter().copied(),
-            limits.max_steps(),
-            cancelled,
-            &mut arena,
-            report,
-        )
-    })?;
-    let Run::Finished(outcomes) = run else {
-        part.fault = Some(Fault::interrupted());
-        return Ok(());
-    };
+/// Shows the results that `output` holds, and adds them to `part`.
+fn record(output: &[u8], limits: Limits, elapsed: Duration, part: &mut Part) -> Result<()> {
+    let trials = Trials::read(output)
+        .ok_or_else(|| Error::new(exit::INTERNAL, "cannot read the tests' results"))?;
     // The core has no clock, so the run's time is shared out by steps.
-    let (elapsed, steps) =
-        (started.elapsed(), outcomes.trials().map(|trial| trial.steps_used()).sum::<u64>());
-    let progress = Progress::new(roots.len());
-    for trial in outcomes.trials() {
-        let duration = elapsed.mul_f64(trial.steps_used() as f64 / steps as f64);
-        let result = TestResult { duration, ..result_of(program, trial) };
+    let steps = trials.iter().map(|trial| trial.steps_used).sum::<u64>();
+    let progress = Progress::new(trials.iter().count());
+    for trial in trials.iter() {
+        let duration = elapsed.mul_f64(trial.steps_used as f64 / steps.max(1) as f64);
+        let result = TestResult { duration, ..result_of(&trial) };
         progress.finished(&result);
-        if !trial.passed() {
+        if !trial.passed {
             progress.output(result.message.as_bytes());
         }
         part.results.push(result);
@@ -339,21 +337,20 @@ fn run_chosen(
     part.details = term::collect(|sink| {
         Value::new(sink).object(|details| {
             details.key("max_steps").uint(limits.max_steps().into());
-            details.key("project_revision").display(program.project_revision());
+            details.key("project_revision").display(trials.project_revision);
             details.key("steps_used").uint(steps);
         });
     });
     Ok(())
 }
 
-fn result_of(program: &Program<'_>, trial: Trial<'_, '_>) -> TestResult {
-    let name = program.id(trial.root()).as_bytes();
-    if trial.passed() {
+fn result_of(trial: &Trial<'_>) -> TestResult {
+    let name = trial.id.as_bytes();
+    if trial.passed {
         return TestResult::new(name, Status::Passed);
     }
-    let mut message =
-        String::from_utf8_lossy(&term::collect(|sink| trial.describe(sink))).into_owned();
-    if trial.outcome() == Outcome::FuelExhausted {
+    let mut message = String::from_utf8_lossy(trial.message).into_owned();
+    if trial.out_of_fuel {
         message += "; --max-steps gives it more";
     }
     TestResult { message, ..TestResult::new(name, Status::Failed) }

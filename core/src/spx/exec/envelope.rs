@@ -53,6 +53,10 @@ impl Limits {
     pub fn max_steps(&self) -> u32 {
         self.max_steps
     }
+
+    pub(crate) fn max_bytes(&self) -> u32 {
+        self.max_bytes
+    }
 }
 
 /// A finished run whose envelope fits its limit.

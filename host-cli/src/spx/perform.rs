@@ -1,0 +1,75 @@
+//! Has the core act on a project, here or on a board.
+
+use testsift_core::link::{Action, Finding, Job, Project};
+use testsift_core::profile::Profile;
+use testsift_core::spx::{Failure, Run};
+
+use super::{Diagnostics, Files};
+use crate::device::Device;
+use crate::error::{Error, Result, exit};
+use crate::memory::Memory;
+use crate::{process, term};
+
+/// The result of an action that ran to its end.
+pub(crate) struct Performed {
+    pub(crate) passed: bool,
+    pub(crate) output: Vec<u8>,
+}
+
+impl Files {
+    /// Does `action`, on `device` if there is one. There is no result if it was interrupted.
+    pub(crate) fn perform(
+        &self,
+        action: Action<'_>,
+        profile: Profile,
+        device: Option<Device>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<Performed>> {
+        if let Some(device) = device {
+            return match self.perform_on(&device, action, diagnostics) {
+                Err(_) if process::was_interrupted() => Ok(None),
+                result => result.map(Some),
+            };
+        }
+        let (mut memory, mut output) = (Memory::new(profile)?, Vec::new());
+        let run = diagnostics.watch(|report| {
+            let sink = &mut |bytes: &[u8]| output.extend_from_slice(bytes);
+            action.run(
+                &self.manifest,
+                self,
+                &mut process::was_interrupted,
+                memory.arena(),
+                report,
+                sink,
+            )
+        })?;
+        Ok(match run {
+            Run::Finished(passed) => Some(Performed { passed, output }),
+            Run::Cancelled { .. } => None,
+        })
+    }
+
+    fn perform_on(
+        &self,
+        device: &Device,
+        action: Action<'_>,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Performed> {
+        let sources = term::collect(|sink| Project::pack_sources(self, sink));
+        let sources = str::from_utf8(&sources).expect("paths and sources are text");
+        let answer = device
+            .run(&Job::Semaprax(Project { action, manifest: &self.manifest, sources }), None)?;
+
+        let findings = answer.part(Project::FINDINGS.into()).to_vec().leak();
+        let mut readable = true;
+        diagnostics.watch(|report| {
+            readable = Finding::replay(findings, self, report).is_some();
+            if answer.status == Project::REJECTED { Err(Failure::Rejected) } else { Ok(()) }
+        })?;
+        if !readable {
+            return Err(Error::new(exit::NO_DEVICE, "cannot read the board's diagnostics"));
+        }
+        let output = answer.part(Project::OUTPUT.into()).to_vec();
+        Ok(Performed { passed: answer.status == exit::SUCCESS, output })
+    }
+}
