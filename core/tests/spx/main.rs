@@ -4,5 +4,7 @@ mod candidate;
 mod check;
 mod exec;
 mod manifest;
+mod model;
+mod properties;
 mod support;
 mod syntax;

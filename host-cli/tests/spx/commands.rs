@@ -16,7 +16,8 @@ fn the_fixture_checks_and_passes_on_every_profile() {
     let project = charger();
     expect![[r#"
         charger: 5 modules, 20 functions, 6 tests, no errors
-    "#]].assert_eq(&project.testsift(&["spx", "check"]).expect(0).stdout);
+    "#]]
+    .assert_eq(&project.testsift(&["spx", "check"]).expect(0).stdout);
     expect![[r#"
         pass  tests.main (115 steps)
         pass  tests.backoff (102 steps)
@@ -25,7 +26,8 @@ fn the_fixture_checks_and_passes_on_every_profile() {
         pass  tests.round-trip (259 steps)
         pass  tests.taper (90 steps)
         6 passed, 0 failed
-    "#]].assert_eq(&project.testsift(&["-C", "src", "spx", "test"]).expect(0).stdout);
+    "#]]
+    .assert_eq(&project.testsift(&["-C", "src", "spx", "test"]).expect(0).stdout);
     let envelope = |profile| {
         project
             .testsift(&["spx", "test", "semaprax.toml", "--format=json", "--profile", profile])
@@ -72,7 +74,8 @@ fn an_error_shows_its_line_with_a_caret() {
         30 |     reading.celsius >= 0 && reading.kelvin <= 45 && reading.millivolts <= 4250
            |                                     ^^^^^^
         error: stopped by 1 error
-    "#]].assert_eq(&project.testsift(&["spx", "check"]).expect(65).stderr);
+    "#]]
+    .assert_eq(&project.testsift(&["spx", "check"]).expect(65).stderr);
     let diagnostic = project.testsift(&["spx", "check", "--format", "json"]).expect(65).json();
     assert_eq!(
         (&diagnostic["code"], &diagnostic["location"]["line"]),

@@ -98,7 +98,8 @@ fn why_shows_the_chain_of_calls() {
             symbol    policy.milliamps (refers to it)
             symbol    tests.heat (refers to it)
             test      tests.heat (runs it)
-    "#]].assert_eq(&project.testsift(&["why", "tests.heat"]).expect(0).stdout);
+    "#]]
+    .assert_eq(&project.testsift(&["why", "tests.heat"]).expect(0).stdout);
     expect![[r#"
         tests.backoff is not selected: the change reaches nothing that it uses.
 
@@ -111,7 +112,8 @@ fn why_shows_the_chain_of_calls() {
         It reaches only
             test tests.heat
             test tests.taper
-    "#]].assert_eq(&project.testsift(&["why", "tests.backoff"]).expect(0).stdout);
+    "#]]
+    .assert_eq(&project.testsift(&["why", "tests.backoff"]).expect(0).stdout);
 }
 
 #[test]
