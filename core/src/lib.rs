@@ -9,6 +9,7 @@
 
 pub mod baseline;
 pub mod candidate;
+pub mod cmake;
 pub mod declare;
 pub mod diag;
 pub mod digest;

@@ -81,6 +81,17 @@ limits! {
     pub DECLARATIONS "uses of declarations":        64,         2_048,        1_000_000;
     pub NOTE_BYTES "bytes of gap details":          2 * KIB,    96 * KIB,     64 * MIB;
 
+    // Reading a CMake build.
+    pub(crate) TESTS "CTest tests":                 32,         2_048,        500_000;
+    pub(crate) BUILD_TARGETS "build targets":       32,         512,          250_000;
+    pub(crate) BUILD_RULES "build rules":           64,         2_048,        1_000_000;
+    pub(crate) BUILD_PATHS "paths of a build":      128,        4_096,        1_300_000;
+    pub(crate) BUILD_PATH_BYTES "bytes of build paths": 4 * KIB, 256 * KIB,   112 * MIB;
+    pub(crate) BUILD_NAME_BYTES "bytes of build names": KIB,    48 * KIB,     24 * MIB;
+    pub(crate) BUILD_TEXT_BYTES "bytes of build commands": 2 * KIB, 96 * KIB, 48 * MIB;
+    pub(crate) BUILD_LINKS "inputs of build rules": 256,        16_384,       8_000_000;
+    pub(crate) COMMAND_BYTES "bytes in one command": KIB,       16 * KIB,     4 * MIB;
+
     // Reading Python sources, and pytest's reports.
     pub(crate) PYTHON_PATHS "paths of a Python project": 128,   8_192,        2_000_000;
     pub(crate) PYTHON_PATH_BYTES "bytes of Python paths": 4 * KIB, 256 * KIB, 128 * MIB;

@@ -7,6 +7,7 @@ use testsift_core::storage::Arena;
 
 use crate::args::{EvidenceArgs, RunArgs};
 use crate::change::Change;
+use crate::cmake::{self, CMake};
 use crate::error::{Error, Result};
 use crate::git::Side;
 use crate::project::Project;
@@ -66,6 +67,7 @@ pub(crate) trait Ecosystem {
 /// The kinds of project found at the root.
 pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
     let mut found: Vec<Box<dyn Ecosystem>> = Vec::new();
+    found.extend(CMake::find(project)?.map(|cmake| Box::new(cmake) as _));
     let has_semaprax = spx::Suite::is_in(project);
     if matches!(project.side, Side::Commit(_)) && (has_semaprax || !found.is_empty()) {
         return Err(Error::usage("--commit is for projects that have only pytest tests")
@@ -88,7 +90,12 @@ pub(crate) fn discover(project: &Project) -> Result<Vec<Box<dyn Ecosystem>>> {
 
 /// The root of the project that the current directory is in. `directories` are the current one
 /// and those above it, nearest first.
-pub(crate) fn root(directories: &[&Path], _evidence: &EvidenceArgs) -> Option<PathBuf> {
+pub(crate) fn root(directories: &[&Path], evidence: &EvidenceArgs) -> Option<PathBuf> {
     let semaprax = directories.iter().copied().find(|dir| dir.join("semaprax.toml").is_file());
-    semaprax.or_else(|| pytest::root(directories)).map(Path::to_path_buf)
+    // A rig's pytest configuration may lie inside a CMake project, or a CMake project in a Python one.
+    let outermost =
+        [cmake::root(directories, evidence), pytest::root(directories).map(Path::to_path_buf)];
+    semaprax
+        .map(Path::to_path_buf)
+        .or(outermost.into_iter().flatten().min_by_key(|root| root.components().count()))
 }

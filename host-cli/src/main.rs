@@ -7,6 +7,7 @@ mod analysis;
 mod args;
 mod baseline;
 mod change;
+mod cmake;
 mod commands;
 mod config;
 mod device;

@@ -1,4 +1,13 @@
 //! Readers of other people's formats. Each yields borrowed records and knows nothing of the graph.
 
+pub(crate) mod cmake_script;
+pub(crate) mod ctest;
+pub(crate) mod directives;
 pub(crate) mod elf;
+pub(crate) mod file_api;
+pub(crate) mod linker_script;
+pub(crate) mod make;
+pub(crate) mod ninja;
+pub(crate) mod ninja_log;
 pub mod path_list;
+pub(crate) mod shell;

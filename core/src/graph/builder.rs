@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use super::{Flags, Kind, NodeId, Runner, Via};
 use crate::ledger::GapKind;
 use crate::profile::{self, Full};
-use crate::sink::{self, Sink};
+use crate::sink;
 use crate::storage::{Arena, Interner, Table};
 
 /// A graph in the making. Front ends fill it; [`pack`](Builder::pack) ends it.
@@ -71,6 +71,13 @@ impl<'m> Builder<'m> {
     /// Records that evidence is missing in a way that belongs to no one node.
     pub fn global_gap(&mut self, kind: GapKind, detail: impl fmt::Display) -> Result<(), Full> {
         self.gap(kind, NodeId::NONE, detail)
+    }
+
+    /// The names of the targets that some test needs built, with repeats.
+    pub fn needed_targets(&self) -> impl Iterator<Item = &[u8]> {
+        let needed =
+            self.edges.iter().filter(|edge| edge.via() == Via::Needs).map(|edge| edge.to());
+        needed.filter(|&node| self.kind(node) == Kind::Target).map(|node| self.name(node))
     }
 
     /// The node of this kind and name, which is added if it is new.
@@ -187,9 +194,7 @@ impl<'m> Builder<'m> {
 
     fn store(&mut self, text: impl fmt::Display) -> Result<[u32; 2], Full> {
         let start = self.note_text.len() as u32;
-        let mut result = Ok(());
-        let mut sink = |bytes: &[u8]| result = result.and_then(|()| self.note_text.extend(bytes));
-        write!(sink, "{text}");
-        result.map(|()| [start, self.note_text.len() as u32])
+        self.note_text.write(|sink| write!(sink, "{text}"))?;
+        Ok([start, self.note_text.len() as u32])
     }
 }

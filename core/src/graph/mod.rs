@@ -149,8 +149,8 @@ impl Flags {
     pub(crate) const DECLARED: Flags = Flags(1 << 5);
     /// A pattern of paths that no test reads. Such paths do not match directory nodes.
     pub(crate) const IGNORES: Flags = Flags(1 << 6);
-    /// The node does not match a [`GENERATOR_INPUT`](Flags::GENERATOR_INPUT).
-    pub(crate) const UNLESS_GENERATOR_INPUT: Flags = Flags(1 << 7);
+    /// The node does not match a file that a generator declares or a compiler reads.
+    pub(crate) const UNLESS_BUILD_INPUT: Flags = Flags(1 << 7);
     /// The node does not match a declared path, unless that path is [`COMPILED`](Flags::COMPILED).
     pub(crate) const UNLESS_DECLARED: Flags = Flags(1 << 8);
     /// A front end compared two revisions and found this node changed.
@@ -165,6 +165,10 @@ impl Flags {
     pub(crate) const UNTESTED: Flags = Flags(1 << 13);
     /// A test that its runner lists but never runs, so it can never pass.
     pub(crate) const DISABLED: Flags = Flags(1 << 14);
+    /// What the node stands for must be built again before it is tested.
+    pub(crate) const OUTDATED: Flags = Flags(1 << 15);
+    /// An outdated part of the default build, which an opaque test may use.
+    pub(crate) const OUTDATED_BY_DEFAULT: Flags = Flags(1 << 16);
 
     pub(crate) fn has(self, any_of: Flags) -> bool {
         self.0 & any_of.0 != 0

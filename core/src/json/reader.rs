@@ -104,6 +104,29 @@ impl<'a> Reader<'a> {
         Ok(found)
     }
 
+    /// Like [`members`](Reader::members), for an object that must have every one of `keys`.
+    pub fn required<const N: usize>(
+        &mut self,
+        keys: [&'static str; N],
+    ) -> Result<[Self; N], Error> {
+        let offset = self.offset();
+        let found = self.members(keys)?;
+        match found.iter().position(Option::is_none) {
+            Some(missing) => Err(Error::syntax("JSON_MISSING_MEMBER", offset, keys[missing])),
+            None => Ok(found.map(|member| member.unwrap_or_else(|| self.clone()))),
+        }
+    }
+
+    /// Checks that all of `text` is one object, and finds its [`required`](Reader::required) members.
+    pub fn document<const N: usize>(
+        text: &'a [u8],
+        keys: [&'static str; N],
+    ) -> Result<[Self; N], Error> {
+        let mut reader = Reader::new(text);
+        let members = reader.required(keys)?;
+        reader.finish().map(|()| members)
+    }
+
     /// Reads a string.
     pub fn string(&mut self) -> Result<Str<'a>, Error> {
         self.require(Type::String, "a string")?;

@@ -46,6 +46,11 @@ impl<'a> Str<'a> {
         })
     }
 
+    /// Writes the decoded bytes.
+    pub fn write(&self, sink: &mut dyn crate::sink::Sink) {
+        if self.escaped { write!(sink, "{self}") } else { sink.put(self.raw) }
+    }
+
     /// The decoded bytes, using `buffer` only if there are escapes. `None` if it is too small.
     pub fn decode<'b>(&self, buffer: &'b mut [u8]) -> Option<&'b [u8]>
     where

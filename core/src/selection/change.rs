@@ -84,7 +84,8 @@ fn match_path(snapshot: &Snapshot<'_>, path: &[u8], mut reach: impl FnMut(&Node<
     let mut hit = |node: &Node<'_>| {
         let declared = matched.has(Flags::DECLARED) && !matched.has(Flags::COMPILED);
         let yields = node.flags.has(Flags::UNLESS_DECLARED) && declared
-            || node.flags.has(Flags::UNLESS_GENERATOR_INPUT) && matched.has(Flags::GENERATOR_INPUT)
+            || node.flags.has(Flags::UNLESS_BUILD_INPUT)
+                && matched.has(Flags::GENERATOR_INPUT | Flags::COMPILED)
             || node.flags.has(Flags::UNLESS_LISTED) && matched.has(Flags::LISTED)
             || node.kind == Kind::Directory && matched.has(Flags::IGNORES);
         if !yields {

@@ -5,6 +5,7 @@
 
 mod change;
 mod explain;
+mod outdated;
 mod output;
 mod shard;
 mod walk;
@@ -73,6 +74,13 @@ pub struct Test<'a> {
     pub(crate) id: NodeId,
 }
 
+impl<'a> Test<'a> {
+    fn of(node: Node<'a>) -> Option<Self> {
+        let (runner, occurrence) = node.test_identity()?;
+        Some(Test { name: node.name, runner, occurrence, id: node.id })
+    }
+}
+
 /// Selects the tests that `request` can affect.
 pub fn select<'a>(
     snapshot: Snapshot<'a>,
@@ -120,10 +128,7 @@ impl<'a> Selection<'a> {
 
     /// Every test of the snapshot, in order of name.
     pub fn known_tests(&self) -> impl Iterator<Item = Test<'a>> + Clone {
-        self.snapshot.nodes_of(Kind::Test).filter_map(|node| {
-            let (runner, occurrence) = node.test_identity()?;
-            Some(Test { name: node.name, runner, occurrence, id: node.id })
-        })
+        self.snapshot.nodes_of(Kind::Test).filter_map(Test::of)
     }
 
     /// Whether `test` is selected.

@@ -3,6 +3,7 @@
 use core::ops::{Deref, DerefMut};
 
 use crate::profile::{Full, Limit, Profile};
+use crate::sink::{self, Sink};
 
 /// A list with a fixed capacity. It dereferences to the entries pushed so far.
 pub struct Table<'m, T> {
@@ -90,6 +91,15 @@ impl<'m, T: Copy> Table<'m, T> {
     #[cold]
     fn full(&self, more: usize) -> Full {
         self.limit.full(self.profile, self.len.saturating_add(more))
+    }
+}
+
+impl Table<'_, u8> {
+    /// Appends what `write` produces.
+    pub fn write(&mut self, write: impl FnOnce(&mut dyn Sink)) -> Result<(), Full> {
+        self.len +=
+            sink::fill(&mut self.slots[self.len..], write).map_err(|more| self.full(more))?;
+        Ok(())
     }
 }
 

@@ -5,6 +5,7 @@ mod part;
 mod progress;
 pub(crate) mod receipt;
 pub(crate) mod recheck;
+mod stale;
 
 pub(crate) use part::{Fault, Part, TestResult};
 pub(crate) use progress::Progress;
@@ -21,7 +22,7 @@ use crate::analysis::{self, Question};
 use crate::args::{Global, NoTests, RunArgs};
 use crate::baseline::{self, IfMissing, Update};
 use crate::change::Change;
-use crate::ecosystem::{self, Ecosystem, Job};
+use crate::ecosystem::{self, Job};
 use crate::error::{Error, Result, exit};
 use crate::project::Project;
 use crate::{disk, process, term};
@@ -62,7 +63,10 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
         change = find_change(&project, args, &state)?;
     }
     let job = Job { project: &project, change: &change };
-    let question = ask(job, args, &mut ecosystems, global.profile)?;
+    let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
+    let live = Question { snapshot, change: change.clone(), strict: args.query.strict };
+    let outdated = stale::Outdated::find(&live)?;
+    let question = ask(live, &project, args, global.profile)?;
     let update = (args.query.change.baseline.as_ref().filter(|_| args.update_baseline))
         .map(|file| {
             Update::prepare(file, Job { change: &state, ..job }, &mut ecosystems, global.profile)
@@ -73,10 +77,12 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     for ecosystem in &mut ecosystems {
         let runner = ecosystem.runner();
         let tests: Vec<_> = chosen.iter().filter(|test| test.runner == runner).cloned().collect();
-        parts.extend(match process::was_interrupted() {
-            true => vec![Part::new(runner, &tests).with_fault(Fault::interrupted())],
-            false => ecosystem.run(job, args, &tests)?,
-        });
+        parts.extend(
+            match process::was_interrupted().then(Fault::interrupted).or(outdated.fault(&tests)) {
+                Some(fault) => vec![Part::new(runner, &tests).with_fault(fault)],
+                None => ecosystem.run(job, args, &tests)?,
+            },
+        );
     }
     // A build that failed explains an unlisted suite better than the lack of a list does.
     let unlisted = !listed && parts.iter().all(|p| p.fault.is_none());
@@ -118,15 +124,13 @@ fn find_change(project: &Project, args: &RunArgs, state: &Change) -> Result<Chan
 
 /// The question to select by: from the fresh build, or from a snapshot that knows the same tests.
 fn ask(
-    job: Job<'_>,
+    mut live: Question,
+    project: &Project,
     args: &RunArgs,
-    ecosystems: &mut [Box<dyn Ecosystem>],
     profile: Profile,
 ) -> Result<Question> {
-    let snapshot = analysis::pack(job, ecosystems, Lifetime::Live, profile)?;
-    let mut live = Question { snapshot, change: job.change.clone(), strict: args.query.strict };
     if let Some(file) = args.query.snapshot.as_ref().filter(|_| !args.all) {
-        let stored = Question::stored(job.project, &args.query, file)?;
+        let stored = Question::stored(project, &args.query, file)?;
         let tests = |question: &Question| {
             question
                 .answer(profile, |all| Ok(all.known_tests().map(Chosen::from).collect::<Vec<_>>()))

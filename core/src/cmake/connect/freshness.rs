@@ -1,0 +1,148 @@
+//! Judges by file times whether a step's output, and so its record, is current.
+//!
+//! A stale step is a gap, because its inputs may no longer be those on record. It also marks its
+//! node as outdated, so that no test which depends on it can pass. Where the build tool would not
+//! redo the step, the shell is told, so that it can force it.
+
+use super::Connector;
+use crate::cmake::model::{RuleId, Trait};
+use crate::cmake::paths::{Mark, PathId, Paths};
+use crate::cmake::{Finding, Scrutiny};
+use crate::graph::Flags;
+use crate::ledger::GapKind;
+use crate::path;
+use crate::profile::Full;
+
+/// The latest of some paths; among equals the first by name, whatever order they come in.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Newest(Option<(u64, PathId)>);
+
+impl Newest {
+    #[inline]
+    pub(super) fn offer(&mut self, paths: &mut Paths<'_>, path: PathId) {
+        let time = paths.probe(path).modified_ns;
+        if self.0.is_none_or(|(best, held)| {
+            time > best || time == best && paths.text(path) < paths.text(held)
+        }) {
+            self.0 = Some((time, path));
+        }
+    }
+
+    pub(super) fn path(self) -> Option<PathId> {
+        self.0.map(|(_, path)| path)
+    }
+
+    pub(super) fn time_ns(self) -> Option<u64> {
+        self.0.map(|(time, _)| time)
+    }
+
+    /// The path, if it was modified after `time_ns`.
+    pub(super) fn after(self, time_ns: u64) -> Option<PathId> {
+        self.0.filter(|&(time, _)| time > time_ns).map(|(_, path)| path)
+    }
+}
+
+impl Connector<'_, '_, '_, '_> {
+    /// Checks the newest of the inputs that the build tool knows.
+    pub(super) fn check_declared_input(
+        &mut self,
+        id: RuleId,
+        newest: Newest,
+        built_ns: u64,
+    ) -> Result<(), Full> {
+        newest.after(built_ns).map_or(Ok(()), |input| self.report_stale(id, input, "is newer"))
+    }
+
+    /// Checks an input that the build tool does not know. A file that was moved into place keeps
+    /// its old time, so for a changed one the time of the move counts.
+    pub(super) fn check_missed_input(
+        &mut self,
+        id: RuleId,
+        input: PathId,
+        built_ns: Option<u64>,
+    ) -> Result<(), Full> {
+        match built_ns.is_some_and(|built_ns| self.changed_ns(input) > built_ns) {
+            true => self.report_missed(id, input, "is newer, and the build tool does not know"),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks the changed paths below `directory` that `counts` accepts, as missed inputs.
+    pub(super) fn check_changes_below(
+        &mut self,
+        id: RuleId,
+        directory: PathId,
+        built_ns: Option<u64>,
+        counts: impl Fn(&Self, PathId) -> bool,
+    ) -> Result<(), Full> {
+        for index in 0..self.changed.len() {
+            let path = self.changed[index];
+            if path::strip_dir(self.paths.text(path), self.paths.text(directory)).is_some()
+                && counts(self, path)
+            {
+                self.check_missed_input(id, path, built_ns)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// When `path` last changed as far as can be told; for a deleted one, when its directory did.
+    pub(super) fn changed_ns(&mut self, path: PathId) -> u64 {
+        let info = *self.paths.probe(path);
+        match (info.is(Mark::Changed), info.is(Mark::Exists)) {
+            (false, _) => info.modified_ns,
+            (true, true) => info.modified_ns.max(info.placed_ns),
+            (true, false) => match self.paths.parent(path) {
+                Ok(Some(parent)) => self.paths.modified(parent).unwrap_or(0),
+                _ => 0,
+            },
+        }
+    }
+
+    pub(super) fn report_missed(
+        &mut self,
+        id: RuleId,
+        input: PathId,
+        what: &str,
+    ) -> Result<(), Full> {
+        if self.evidence.scrutiny != Scrutiny::Assumed {
+            let output = self.paths.text(self.build[id].output);
+            (self.findings)(Finding::Missed { output, input: &self.paths.shown(input) });
+        }
+        self.report_stale(id, input, what)
+    }
+
+    /// An input that is gone is either part of the change, or a sign that the record is wrong.
+    pub(super) fn report_missing_input(&mut self, id: RuleId, input: PathId) -> Result<(), Full> {
+        if self.paths[input].is(Mark::Changed) || self.is_written(input) {
+            return self.report_stale(id, input, "is not there");
+        }
+        let detail = format_args!("it lists {}, which does not exist", self.paths.shown(input));
+        self.graph.gap(GapKind::MissingEvidence, self.steps[id.index()].node, detail)
+    }
+
+    fn report_stale(&mut self, id: RuleId, input: PathId, what: &str) -> Result<(), Full> {
+        if self.evidence.scrutiny == Scrutiny::Assumed {
+            return Ok(());
+        }
+        self.mark_outdated(id);
+        let detail = format_args!("{} {what}", self.paths.shown(input));
+        self.graph.gap(GapKind::StaleEvidence, self.steps[id.index()].node, detail)
+    }
+
+    pub(super) fn mark_outdated(&mut self, id: RuleId) {
+        if self.looks_for_outdated() {
+            let by_default = if self.build[id].is(Trait::Default) {
+                Flags::OUTDATED_BY_DEFAULT
+            } else {
+                Flags::default()
+            };
+            self.graph.mark(self.steps[id.index()].node, Flags::OUTDATED | by_default);
+        }
+    }
+
+    /// Only a run asks what is outdated, and leaving it out keeps file times out of snapshots.
+    pub(super) fn looks_for_outdated(&self) -> bool {
+        self.evidence.scrutiny == Scrutiny::Thorough
+    }
+}

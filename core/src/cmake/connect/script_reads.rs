@@ -1,0 +1,328 @@
+//! Works out which sources CMake's scripts read with `file()` and `execute_process()`.
+//!
+//! CMake lists those nowhere, yet a header that is also read for a version number affects more than
+//! the units that include it. The scripts are not evaluated. Each argument becomes a glob, with a
+//! variable standing for every value that the scripts are seen to give it.
+
+use core::cell::Cell;
+
+use crate::cmake::read::concat;
+use crate::format::cmake_script::{Command, Commands};
+use crate::format::shell::Word;
+use crate::path::{self, PathBuf};
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Table};
+
+/// While an argument is rewritten, these bytes stand for the project root, for somewhere outside
+/// the sources, and for a value that is not known.
+const ROOT: u8 = 1;
+const ELSEWHERE: u8 = 2;
+const UNKNOWN: u8 = 3;
+/// Bounds on rewriting one argument: how deeply, and into how many texts.
+const MAX_DEPTH: u32 = 12;
+const MAX_REWRITES: u32 = 4096;
+
+type Each<'e> = &'e mut dyn FnMut(&[u8]) -> Result<(), Full>;
+
+pub(super) struct Scripts<'m> {
+    bytes: Table<'m, u8>,
+    /// For each script: where its name starts, where its text starts, and where that ends.
+    bounds: Table<'m, [u32; 3]>,
+}
+
+/// A command and where it stands.
+#[derive(Clone, Copy)]
+struct Site<'s> {
+    script: &'s [u8],
+    position: usize,
+    in_function: bool,
+    command: Command<'s>,
+}
+
+impl<'m> Scripts<'m> {
+    pub(super) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
+        Ok(Scripts {
+            bytes: arena.table(profile::BUILD_TEXT_BYTES)?,
+            bounds: arena.table(profile::BUILD_RULES)?,
+        })
+    }
+
+    /// Adds a script whose path from the project root is `name`.
+    pub(super) fn add(&mut self, name: &[u8], text: &[u8]) -> Result<(), Full> {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend(name)?;
+        self.bytes.extend(text)?;
+        self.bounds.push([start, start + name.len() as u32, self.bytes.len() as u32]).map(drop)
+    }
+
+    /// Calls `each` with the file names in commands that can write a file.
+    pub(super) fn written_names(
+        &self,
+        each: impl FnMut(&[u8]) -> Result<(), Full>,
+    ) -> Result<(), Full> {
+        let writing = self
+            .sites(b"")
+            .filter(|site| site.command.is("configure_file") || site.command.is("file"));
+        writing.flat_map(|site| site.command.arguments).map(path::file_name).try_for_each(each)
+    }
+
+    /// Calls `each` with a glob for everything that is read. `source_root` is CMake's top directory.
+    pub(super) fn reads(&self, source_root: &[u8], each: Each<'_>) -> Result<(), Full> {
+        for site in self.sites(b"") {
+            for argument in read_arguments(site.command) {
+                let rewriter =
+                    Rewriter { scripts: self, source_root, site, budget: Cell::new(MAX_REWRITES) };
+                rewriter.rewrite(&site.localised(argument), 0, each)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The commands of the scripts that hold `word`.
+    fn sites<'s>(&'s self, word: &[u8]) -> impl Iterator<Item = Site<'s>> {
+        let part = |start: u32, end: u32| &self.bytes[start as usize..end as usize];
+        let scripts =
+            self.bounds.iter().map(move |&[name, text, end]| (part(name, text), part(text, end)));
+        scripts.filter(move |(_, text)| memchr::memmem::find(text, word).is_some()).flat_map(
+            |(script, text)| {
+                let mut depth = 0u32;
+                Commands::new(text).map_while(Result::ok).enumerate().map(
+                    move |(position, command)| {
+                        depth += u32::from(command.is("function") || command.is("macro"));
+                        depth -= u32::from(
+                            (command.is("endfunction") || command.is("endmacro")) && depth > 0,
+                        );
+                        Site { script, position, in_function: depth > 0, command }
+                    },
+                )
+            },
+        )
+    }
+}
+
+/// The arguments of `command` that name something that it reads.
+fn read_arguments(command: Command<'_>) -> impl Iterator<Item = &[u8]> {
+    let mut arguments = command.arguments;
+    let is_process = command.is("execute_process");
+    let count = match arguments.next().filter(|_| is_process || command.is("file")) {
+        // A link reads nothing, and a test that reads through one reads the source itself.
+        Some(_) if is_process => {
+            usize::from(
+                !command
+                    .arguments
+                    .into_iter()
+                    .any(|word| matches!(word, b"ln" | b"create_symlink")),
+            ) * usize::MAX
+        }
+        Some(
+            b"READ"
+            | b"STRINGS"
+            | b"SIZE"
+            | b"TIMESTAMP"
+            | b"MD5"
+            | b"COPY_FILE"
+            | [b'S', b'H', b'A', ..],
+        ) => 1,
+        Some(b"COPY" | b"INSTALL") => arguments.take_while(|&word| word != b"DESTINATION").count(),
+        Some(b"ARCHIVE_EXTRACT") => 2,
+        _ => 0,
+    };
+    let mut before: &[u8] = b"";
+    arguments.take(count).filter(move |&word| {
+        let is_directory = core::mem::replace(&mut before, word) == b"WORKING_DIRECTORY"
+            || word.ends_with(b"_DIR}");
+        !is_process || !is_directory && word.iter().any(|b| b"/.$".contains(b))
+    })
+}
+
+impl Site<'_> {
+    /// The directory that relative paths start from, which a function's caller decides.
+    fn directory(&self) -> Word {
+        match !self.in_function && path::file_name(self.script) == b"CMakeLists.txt" {
+            true => rooted(path::parent(self.script)),
+            false => concat(&[&[ROOT], b"/**"]),
+        }
+    }
+
+    /// `text` with the variables that depend on the site replaced.
+    fn localised(&self, text: &[u8]) -> Word {
+        let (mut done, mut rest) = (Word::new(), text);
+        while let Some((before, name, after)) = first_variable(rest) {
+            let value = match name {
+                b"CMAKE_CURRENT_FUNCTION_LIST_DIR" => rooted(path::parent(self.script)),
+                b"CMAKE_CURRENT_LIST_DIR" if !self.in_function => rooted(path::parent(self.script)),
+                b"CMAKE_CURRENT_LIST_DIR" | b"CMAKE_CURRENT_SOURCE_DIR" => self.directory(),
+                _ => concat(&[b"${", name, b"}"]),
+            };
+            (done, rest) = (concat(&[&done, before, &value]), after);
+        }
+        concat(&[&done, rest])
+    }
+}
+
+/// Rewrites one argument until it has no variable left.
+struct Rewriter<'s> {
+    scripts: &'s Scripts<'s>,
+    source_root: &'s [u8],
+    site: Site<'s>,
+    budget: Cell<u32>,
+}
+
+impl Rewriter<'_> {
+    fn rewrite(&self, text: &[u8], depth: u32, each: Each<'_>) -> Result<(), Full> {
+        let Some((before, name, after)) = first_variable(text) else {
+            return text
+                .split(|&b| b == b';')
+                .try_for_each(|item| self.emit(item, depth > 0, each));
+        };
+        let mut found = false;
+        let mut substitute = |value: &[u8]| {
+            found = true;
+            self.budget.set(self.budget.get().saturating_sub(1));
+            self.rewrite(&concat(&[before, value, after]), depth + 1, each)
+        };
+        match name {
+            _ if depth > 2 * MAX_DEPTH => return Ok(()),
+            b"CMAKE_SOURCE_DIR" => substitute(&rooted(self.source_root))?,
+            _ if name.ends_with(b"_BINARY_DIR") || name.starts_with(b"CMAKE_") => {
+                substitute(&[ELSEWHERE])?
+            }
+            _ if depth < MAX_DEPTH && self.budget.get() > 0 => {
+                self.values(name, &mut substitute)?
+            }
+            _ => {}
+        }
+        match found {
+            true => Ok(()),
+            false => self.rewrite(&concat(&[before, &[UNKNOWN], after]), depth + 1, each),
+        }
+    }
+
+    /// Calls `each` with what `name` may hold at the site: the values that the same script has
+    /// given it by then, or else those of any script.
+    fn values(&self, name: &[u8], each: Each<'_>) -> Result<(), Full> {
+        let is_local =
+            |site: &Site<'_>| site.script == self.site.script && site.position < self.site.position;
+        let definitions = || self.scripts.sites(name).filter(|site| defines(site.command, name));
+        // A loop variable or a parameter hides whatever came before it.
+        let binds = |site: &Site<'_>| {
+            ["foreach", "function", "macro"].iter().any(|word| site.command.is(word))
+        };
+        let since =
+            definitions().filter(is_local).filter(binds).last().map_or(0, |site| site.position);
+        let has_local = definitions().any(|site| is_local(&site));
+        definitions()
+            .filter(
+                |site| {
+                    if has_local { is_local(site) && site.position >= since } else { !binds(site) }
+                },
+            )
+            .try_for_each(|site| self.values_at(site, name, each))
+    }
+
+    fn values_at(&self, site: Site<'_>, name: &[u8], each: Each<'_>) -> Result<(), Full> {
+        let (command, own) = (site.command, concat(&[b"${", name, b"}"]));
+        let mut arguments = command.arguments;
+        let first = arguments.next().unwrap_or_default();
+        if command.is("function") || command.is("macro") {
+            let index = arguments.position(|parameter| parameter == name);
+            for call in self.scripts.sites(first).filter(|call| call.command.is(first)) {
+                let mut passed = call
+                    .command
+                    .arguments
+                    .skip(index.unwrap_or(0))
+                    .take(index.map_or(usize::MAX, |_| 1));
+                passed.try_for_each(|value| each(&call.localised(value)))?;
+            }
+            return Ok(());
+        }
+        if command.is("get_filename_component") {
+            let input = site.localised(arguments.next().unwrap_or_default());
+            return match arguments.next().unwrap_or_default() {
+                b"DIRECTORY" | b"PATH" => each(&concat(&[&input, b"/.."])),
+                b"ABSOLUTE" | b"REALPATH" => each(&input),
+                _ => each(&[UNKNOWN]),
+            };
+        }
+        let mut by_name = false;
+        for value in arguments.skip(usize::from(first != name)).take_while(|&word| word != b"CACHE")
+        {
+            by_name = (by_name || value == b"LISTS") && value != b"ITEMS";
+            if memchr::memmem::find(value, &own).is_some()
+                || matches!(value, b"IN" | b"LISTS" | b"ITEMS")
+            {
+                continue;
+            }
+            let value = site.localised(value);
+            match first {
+                _ if by_name => each(&concat(&[b"${", &value, b"}"]))?,
+                // Among a glob's arguments are keywords, and a directory after RELATIVE.
+                b"GLOB" | b"GLOB_RECURSE"
+                    if !path::file_name(&value).iter().any(|b| b"*.".contains(b)) => {}
+                b"GLOB_RECURSE" if value.contains(&b'/') => {
+                    each(&concat(&[path::parent(&value), b"/**/", path::file_name(&value)]))?
+                }
+                _ => each(&value)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn emit(&self, text: &[u8], was_rewritten: bool, each: Each<'_>) -> Result<(), Full> {
+        let pattern = match (text.iter().rposition(|&b| b == ROOT || b == ELSEWHERE), text) {
+            (Some(at), _) if text[at] == ROOT => concat(&[b".", &text[at + 1..]]),
+            (Some(_), _) | (_, [] | [b'/' | b'$', ..]) => return Ok(()),
+            (None, [UNKNOWN, b'/', rest @ ..]) => concat(&[b"**/", rest]),
+            // A relative path that came from a variable may have been meant from anywhere.
+            (None, _) if was_rewritten => concat(&[b"**/", text]),
+            (None, _) => concat(&[b".", &self.site.directory()[1..], b"/", text]),
+        };
+        let mut normal = PathBuf::default();
+        for part in pattern.split(|&b| b == b'/') {
+            if part != b".." || path::file_name(&normal) != b"**" {
+                let _ = normal.push(part);
+            }
+        }
+        // A name that is all unknown would match every file, and so say nothing.
+        let name = path::file_name(&normal);
+        let is_vague = !name.iter().any(u8::is_ascii_alphanumeric)
+            && (name.contains(&UNKNOWN)
+                || normal.starts_with(b"**") && !normal.iter().any(u8::is_ascii_alphanumeric));
+        if is_vague || name.is_empty() {
+            return Ok(());
+        }
+        let anchored: Word = b"/"
+            .iter()
+            .chain(normal.iter())
+            .map(|&b| if b == UNKNOWN { b'*' } else { b })
+            .take(path::MAX_BYTES)
+            .collect();
+        each(&anchored)
+    }
+}
+
+fn defines(command: Command<'_>, name: &[u8]) -> bool {
+    let mut arguments = command.arguments;
+    let first = arguments.next().unwrap_or_default();
+    if command.is("function") || command.is("macro") {
+        return matches!(name, b"ARGN" | b"ARGV") || arguments.any(|parameter| parameter == name);
+    }
+    let is_second = command.is("list") && first == b"APPEND"
+        || command.is("file") && first.starts_with(b"GLOB");
+    let is_first = ["set", "foreach", "get_filename_component"].iter().any(|word| command.is(word));
+    is_first && first == name || is_second && arguments.next() == Some(name)
+}
+
+/// The text before, the name of, and the text after the first variable that holds no other.
+fn first_variable(text: &[u8]) -> Option<(&[u8], &[u8], &[u8])> {
+    memchr::memchr_iter(b'}', text).find_map(|close| {
+        let open = memchr::memmem::rfind(&text[..close], b"${")?;
+        Some((&text[..open], &text[open + 2..close], &text[close + 1..]))
+    })
+}
+
+fn rooted(directory: &[u8]) -> Word {
+    let mut text = concat(&[&[ROOT], b"/"]);
+    crate::glob::write_literal(directory, &mut |bytes: &[u8]| _ = text.extend_from_slice(bytes));
+    text
+}

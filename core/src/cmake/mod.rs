@@ -1,0 +1,116 @@
+//! The CMake front end: turns a build tree's evidence and CTest's list into edges and gaps.
+//!
+//! [`read`] loads the File API reply and the generator's rules into a [`model::Build`], which is
+//! the same for Ninja and for Makefiles. [`connect`] follows that model from its targets down to
+//! the files that they read, and [`listing`] names the tests.
+
+mod connect;
+mod listing;
+mod model;
+mod paths;
+mod problem;
+mod read;
+
+use core::fmt;
+
+pub use listing::{ListedTest, list_tests, read_listing};
+
+use crate::declare::Declaration;
+use crate::files::Files;
+use crate::graph::Builder;
+use crate::ledger::GapKind;
+use crate::profile::Full;
+use crate::storage::Arena;
+use listing::Listing;
+use paths::Paths;
+use problem::Problem;
+
+/// Where the evidence is, and what is known beside it. Paths are absolute and free of links.
+#[derive(Clone, Copy, Default)]
+#[non_exhaustive]
+pub struct Evidence<'a> {
+    /// What names in the graph are relative to.
+    pub project_root: &'a [u8],
+    /// The project root or a directory above it. Files outside it are the system's.
+    pub repository_root: &'a [u8],
+    /// The build tree.
+    pub build_root: &'a [u8],
+    /// The File API reply directory.
+    pub reply: &'a [u8],
+    /// The name of the index in `reply`, if not the latest.
+    pub index: Option<&'a [u8]>,
+    /// The configuration, in a tree that has several.
+    pub configuration: Option<&'a str>,
+    /// The output of `ctest --show-only=json-v1`.
+    pub listing: &'a [u8],
+    /// The only depfiles to use, if not those that the build names.
+    pub depfiles: Option<&'a [&'a [u8]]>,
+    /// Directories that the evidence recorded, and where each is now.
+    pub moved: &'a [(&'a [u8], &'a [u8])],
+    /// The changed paths, as in a [`Request`](crate::selection::Request).
+    pub changed: &'a [u8],
+    /// The contents of `testsift.toml`.
+    pub declarations: &'a [Declaration<'a>],
+    /// How hard to look for parts of the build that are out of date.
+    pub scrutiny: Scrutiny,
+}
+
+/// How hard to look for parts of the build that are out of date.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum Scrutiny {
+    /// Not at all: the user vouches that the tree was built from these sources.
+    Assumed,
+    /// Compare the times of the files that the evidence and the change name.
+    #[default]
+    Times,
+    /// Also search directories for files that the build tool would miss. For before a run.
+    Thorough,
+    /// Like `Times`, but the caller has just built and forced every step that it was told to, so
+    /// nothing counts as outdated.
+    Built,
+}
+
+/// Something that a shell must know to bring the build up to date.
+#[derive(Clone, Copy)]
+#[non_exhaustive]
+pub enum Finding<'a> {
+    /// The build tool takes this output for current, but it is older than an input.
+    Missed {
+        /// The output's absolute path.
+        output: &'a [u8],
+        /// The input, as the graph names it.
+        input: &'a dyn fmt::Display,
+    },
+    /// CMake must configure again, and the build tool does not know it.
+    Reconfigure,
+    /// The default build leaves out the target of this name.
+    Optional(&'a [u8]),
+}
+
+/// Adds the build and the tests of `evidence` to `graph`. Evidence that is missing or broken
+/// becomes a gap; the only failure is a full table.
+pub fn describe(
+    evidence: &Evidence<'_>,
+    files: &dyn Files,
+    graph: &mut Builder<'_>,
+    mut arena: Arena<'_>,
+    findings: &mut dyn FnMut(Finding<'_>),
+) -> Result<(), Full> {
+    let Some(listing) = Listing::add(evidence.listing, graph, &mut arena)? else { return Ok(()) };
+    if evidence.scrutiny == Scrutiny::Assumed {
+        graph.relies_on("--assume-built", None)?;
+    }
+    let mut paths = Paths::new(evidence, files, &mut arena)?;
+    let result = read::build(evidence, &mut paths, &mut arena).and_then(|build| {
+        connect::all(evidence, &build, &listing, &mut paths, graph, arena, findings)
+    });
+    match result {
+        Ok(()) => Ok(()),
+        Err(Problem::Full(full)) => Err(full),
+        Err(problem) => {
+            graph.global_gap(GapKind::NoBuildGraph, problem.shown(&paths))?;
+            connect::explain_changed_paths(evidence, graph)
+        }
+    }
+}

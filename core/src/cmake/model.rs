@@ -1,0 +1,271 @@
+//! A configured build, the same for every generator: targets, and the rules that write files.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::paths::PathId;
+use crate::profile::{self, Full};
+use crate::sink::Sink;
+use crate::storage::{Arena, Interner, Table};
+
+/// An index into table number `TABLE`, or none. Zeroed memory holds none.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Id<const TABLE: u8>(pub(super) u32);
+
+impl<const TABLE: u8> Id<TABLE> {
+    pub(super) const NONE: Self = Id(0);
+
+    pub(super) fn at(index: u32) -> Self {
+        Id(index + 1)
+    }
+
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        self.0 as usize - 1
+    }
+
+    #[inline]
+    pub(super) fn some(self) -> Option<Self> {
+        (self != Self::NONE).then_some(self)
+    }
+}
+
+pub(super) type RuleId = Id<1>;
+pub(super) type TargetId = Id<2>;
+/// A text of [`Build::texts`]. Equal texts have one id.
+pub(super) type TextId = Id<3>;
+/// A list of numbers in a [`Lists`], latest first.
+pub(super) type List = Id<4>;
+
+/// Many lists that grow in any order, in one table.
+pub(super) struct Lists<'m>(Table<'m, [u32; 2]>);
+
+impl<'m> Lists<'m> {
+    pub(super) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
+        arena.table(profile::BUILD_LINKS).map(Lists)
+    }
+
+    pub(super) fn push<const T: u8>(&mut self, list: &mut List, item: Id<T>) -> Result<(), Full> {
+        *list = List::at(self.0.push([item.0, list.0])?);
+        Ok(())
+    }
+
+    /// Takes the first item off `list`, for a caller that adds to the table as it goes.
+    pub(super) fn pop<const T: u8>(&self, list: &mut List) -> Option<Id<T>> {
+        let [item, rest] = self.0[list.some()?.index()];
+        *list = Id(rest);
+        Some(Id(item))
+    }
+
+    /// Puts `list` in the order that its items were pushed.
+    pub(super) fn reverse(&mut self, list: &mut List) {
+        let mut rest = core::mem::replace(list, List::NONE);
+        while let Some(cell) = rest.some() {
+            rest = Id(core::mem::replace(&mut self.0[cell.index()][1], list.0));
+            *list = cell;
+        }
+    }
+
+    pub(super) fn iter<const T: u8>(&self, mut list: List) -> impl Iterator<Item = Id<T>> + Clone {
+        core::iter::from_fn(move || self.pop(&mut list))
+    }
+
+    pub(super) fn paths(&self, list: List) -> impl Iterator<Item = PathId> + Clone {
+        self.iter(list)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum TargetType {
+    Executable,
+    /// A shared library or a module: a program can load it without linking it.
+    Loadable,
+    StaticLibrary,
+    ObjectLibrary,
+    /// A custom target, or an interface library that has sources.
+    Utility,
+    /// An imported or interface target with no rules.
+    Abstract,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Target {
+    pub(super) name: TextId,
+    kind: u32,
+    /// Where its commands run.
+    pub(super) directory: PathId,
+    /// The phony rule that builds it.
+    pub(super) entry: PathId,
+    pub(super) artifacts: List,
+    /// Targets.
+    pub(super) dependencies: List,
+    pub(super) compiled_sources: List,
+    pub(super) other_sources: List,
+    pub(super) include_directories: List,
+    pub(super) system_directories: List,
+    /// Texts.
+    pub(super) defines: List,
+    /// Texts.
+    pub(super) compile_flags: List,
+    /// Texts: its link flags and libraries, in link order.
+    pub(super) link_flags: List,
+}
+
+impl Target {
+    pub(super) fn kind(&self) -> TargetType {
+        use TargetType::*;
+        [Executable, Loadable, StaticLibrary, ObjectLibrary, Utility, Abstract][self.kind as usize]
+    }
+
+    pub(super) fn set_kind(&mut self, kind: TargetType) {
+        self.kind = kind as u32;
+    }
+}
+
+/// Yes-or-no facts about a rule.
+#[derive(Clone, Copy)]
+pub(super) enum Trait {
+    /// Its outputs are names, not files.
+    Phony,
+    /// The default build runs it.
+    Default,
+    /// It should have left a record of what it read.
+    HasRecord,
+    /// That record leaves out system headers, as `-MMD` does.
+    OmitsSystemHeaders,
+    /// Its depfile's relative paths start from the build root, not from its directory.
+    RecordFromRoot,
+    /// Its depfile has the records of other rules too.
+    SharedRecord,
+    /// `.ninja_deps` has its record.
+    Logged,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Rule {
+    /// When its record in `.ninja_deps` was made.
+    pub(super) recorded_ns: u64,
+    /// When `.ninja_log` last found its output current.
+    pub(super) checked_ns: u64,
+    /// Where the path numbers of its record lie in [`Build::deps_log`].
+    pub(super) logged_inputs: [u32; 2],
+    traits: u32,
+    pub(super) output: PathId,
+    pub(super) other_outputs: List,
+    pub(super) inputs: List,
+    pub(super) order_only: List,
+    /// Texts: the shell commands that the project wrote, not the compiler's or the linker's.
+    pub(super) commands: List,
+    /// What it compiles, if it is a compilation.
+    pub(super) source: PathId,
+    pub(super) depfile: PathId,
+    /// Where it runs, if not in the build root.
+    pub(super) directory: PathId,
+    padding: u32,
+}
+
+impl Rule {
+    pub(super) fn new(output: PathId) -> Self {
+        Rule { output, ..Rule::zeroed() }
+    }
+
+    pub(super) fn is(&self, fact: Trait) -> bool {
+        self.traits >> fact as u32 & 1 == 1
+    }
+
+    pub(super) fn set(&mut self, fact: Trait) {
+        self.traits |= 1 << fact as u32;
+    }
+}
+
+pub(super) struct Build<'m> {
+    pub(super) targets: Table<'m, Target>,
+    pub(super) rules: Table<'m, Rule>,
+    pub(super) lists: Lists<'m>,
+    texts: Interner<'m>,
+    draft: Table<'m, u8>,
+    /// The files that CMake read to configure.
+    pub(super) configure_inputs: List,
+    /// When it did so.
+    pub(super) configured_ns: u64,
+    /// The bytes of `.ninja_deps`, and the path that each of its numbers stands for.
+    pub(super) deps_log: &'m [u8],
+    pub(super) logged_paths: Table<'m, PathId>,
+    /// Why records are missing from that log, if it is broken.
+    pub(super) log_problem: Option<super::Problem>,
+}
+
+impl<'m> Build<'m> {
+    pub(super) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
+        Ok(Build {
+            targets: arena.table(profile::BUILD_TARGETS)?,
+            rules: arena.table(profile::BUILD_RULES)?,
+            lists: Lists::new(arena)?,
+            texts: Interner::new(arena, profile::BUILD_RULES, profile::BUILD_TEXT_BYTES)?,
+            draft: arena.table(profile::COMMAND_BYTES)?,
+            configure_inputs: List::NONE,
+            configured_ns: 0,
+            deps_log: &[],
+            logged_paths: arena.table(profile::BUILD_PATHS)?,
+            log_problem: None,
+        })
+    }
+
+    pub(super) fn target_ids(&self) -> impl Iterator<Item = TargetId> + use<> {
+        (0..self.targets.len() as u32).map(TargetId::at)
+    }
+
+    pub(super) fn text(&self, id: TextId) -> &[u8] {
+        id.some().map_or(b"", |id| self.texts.get(id.index() as u32))
+    }
+
+    pub(super) fn texts(&self, list: List) -> impl Iterator<Item = &[u8]> {
+        self.lists.iter(list).map(|id| self.text(id))
+    }
+
+    /// Keeps what `write` produces.
+    pub(super) fn store(&mut self, write: impl FnOnce(&mut dyn Sink)) -> Result<TextId, Full> {
+        self.draft.clear();
+        self.draft.write(write)?;
+        self.texts.intern(&self.draft).map(TextId::at)
+    }
+
+    /// Adds what `write` produces to a list of texts.
+    pub(super) fn add_text(
+        &mut self,
+        list: &mut List,
+        write: impl FnOnce(&mut dyn Sink),
+    ) -> Result<(), Full> {
+        let text = self.store(write)?;
+        self.lists.push(list, text)
+    }
+
+    /// The inputs that `.ninja_deps` has for `rule`.
+    pub(super) fn logged_inputs(&self, rule: &Rule) -> impl Iterator<Item = PathId> {
+        let numbers =
+            &self.deps_log[rule.logged_inputs[0] as usize..rule.logged_inputs[1] as usize];
+        numbers
+            .as_chunks()
+            .0
+            .iter()
+            .map(|number| self.logged_paths[u32::from_le_bytes(*number) as usize])
+    }
+}
+
+impl core::ops::Index<RuleId> for Build<'_> {
+    type Output = Rule;
+
+    fn index(&self, id: RuleId) -> &Rule {
+        &self.rules[id.index()]
+    }
+}
+
+impl core::ops::Index<TargetId> for Build<'_> {
+    type Output = Target;
+
+    fn index(&self, id: TargetId) -> &Target {
+        &self.targets[id.index()]
+    }
+}

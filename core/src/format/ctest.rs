@@ -1,0 +1,68 @@
+//! The output of `ctest --show-only=json-v1`.
+
+use crate::diag::Error;
+use crate::json::{Reader, Str, Type};
+
+/// A test of the listing. Its position there is its number for `ctest -I`.
+pub(crate) struct Test<'a> {
+    pub(crate) name: Str<'a>,
+    /// Absent if CTest cannot find the program.
+    command: Option<Reader<'a>>,
+    properties: Option<Reader<'a>>,
+}
+
+/// Calls `each` for every test, in order. The whole text is checked as JSON first.
+pub(crate) fn read<'a, E: From<Error>>(
+    text: &'a [u8],
+    mut each: impl FnMut(Test<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    let [mut kind, mut version, mut tests] = Reader::document(text, ["kind", "version", "tests"])?;
+    let (wrong_kind, wrong_version) =
+        (kind.unexpected("\"ctestInfo\""), version.unexpected("version 1"));
+    if !kind.string()?.is("ctestInfo") {
+        return Err(wrong_kind.into());
+    }
+    if version.required(["major"])?[0].integer::<u32>()? != 1 {
+        return Err(wrong_version.into());
+    }
+    tests.array(|test| {
+        let nameless = test.unexpected("a test with a name");
+        let [name, command, properties] = test.members(["name", "command", "properties"])?;
+        each(Test { name: name.ok_or(nameless)?.string()?, command, properties })
+    })
+}
+
+impl<'a> Test<'a> {
+    /// Calls `each` with the program and then every argument.
+    pub(crate) fn command<E: From<Error>>(
+        &self,
+        each: impl FnMut(Str<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.command.clone().map_or(Ok(()), |mut words| strings(&mut words, each))
+    }
+
+    /// Calls `each` with the name and each string of the value of every property.
+    pub(crate) fn properties<E: From<Error>>(
+        &self,
+        mut each: impl FnMut(&[u8], Str<'a>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(mut properties) = self.properties.clone() else { return Ok(()) };
+        properties.array(|property| {
+            let [mut name, mut value] = property.required(["name", "value"])?;
+            let name = name.string()?.plain().unwrap_or_default();
+            strings(&mut value, |text| each(name, text))
+        })
+    }
+}
+
+/// Calls `each` with a string, or with every string of an array. Other values have none.
+fn strings<'a, E: From<Error>>(
+    reader: &mut Reader<'a>,
+    mut each: impl FnMut(Str<'a>) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut one = |reader: &mut Reader<'a>| match reader.peek()? {
+        Type::String => each(reader.string()?),
+        _ => Ok(reader.skip()?),
+    };
+    if reader.peek()? == Type::Array { reader.array(one) } else { one(reader) }
+}
