@@ -180,6 +180,8 @@ pub(crate) struct SnapshotArgs {
 pub(crate) struct VerifyArgs {
     /// The file to recheck. Digests show integrity, not authorship
     pub(crate) file: PathBuf,
+    #[command(flatten, next_help_heading = "For a Semaprax plan or report")]
+    pub(crate) candidate: crate::spx::candidate::CandidateArgs,
 }
 
 /// A change, and the evidence to judge it by.

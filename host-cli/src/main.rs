@@ -55,7 +55,7 @@ fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Run(args) => run::command(global, args),
         Command::Init(args) => commands::init(global, args),
         Command::Snapshot(args) => commands::snapshot(global, args),
-        Command::Verify(args) => commands::verify(args),
+        Command::Verify(args) => commands::verify(global, args),
         Command::Spx(command) => spx::command(global, command),
         Command::Device(command) => device::command(command),
         Command::Completions { shell } => commands::completions(*shell),

@@ -9,7 +9,7 @@ use super::tree::Json;
 use super::{ProjectCandidate, admit};
 use crate::diag::Position;
 use crate::json::{self, Value};
-use crate::sink::{self, Sink};
+use crate::sink::{self, Printable, Sink};
 use crate::spx::syntax::{Kind, NodeId, Span};
 use crate::spx::{Failure, Program, Report};
 use crate::storage::Arena;
@@ -17,6 +17,8 @@ use crate::storage::Arena;
 const MAX_EXPRESSIONS: usize = 4096;
 const MAX_SCOPE_ENTRIES: usize = 16_384;
 const MAX_BYTES: usize = 1 << 20;
+
+const MAX_SHOWN_CHARS: usize = 60;
 
 const NONCLAIMS: [&str; 3] = [
     "ids_hold_for_this_revision_only",
@@ -42,6 +44,29 @@ impl<'a> ProjectCandidate<'a> {
         arena: &mut Arena<'a>,
         report: Report<'_>,
     ) -> Result<&'a [u8], Failure> {
+        self.list(target, catalog, arena, report, |listing, sink| listing.write(sink))
+    }
+
+    /// The same expressions for a person: a line each, with its id, its type and the start of its
+    /// text, separated by tabs.
+    pub fn expression_list(
+        &self,
+        target: &str,
+        catalog: Catalog,
+        arena: &mut Arena<'a>,
+        report: Report<'_>,
+    ) -> Result<&'a [u8], Failure> {
+        self.list(target, catalog, arena, report, |listing, sink| listing.write_lines(sink))
+    }
+
+    fn list(
+        &self,
+        target: &str,
+        catalog: Catalog,
+        arena: &mut Arena<'a>,
+        report: Report<'_>,
+        write: fn(&Listing<'_>, &mut dyn Sink),
+    ) -> Result<&'a [u8], Failure> {
         distil(arena, |arena| {
             let mut arena = arena;
             let target = Json::string_of(target, &mut arena)?;
@@ -50,7 +75,7 @@ impl<'a> ProjectCandidate<'a> {
             let listing = Listing { candidate: self, program: &program, function, catalog };
             let rule = "a catalogue holds at most 4096 expressions, 16384 names in scope and 1 MiB";
             refuse(INTENT_CAPACITY, rule).unless(listing.fits()).or_reject(report)?;
-            Ok(Place::of(arena.written(|sink| listing.write(sink))?))
+            Ok(Place::of(arena.written(|sink| write(&listing, sink))?))
         })
     }
 }
@@ -111,6 +136,23 @@ impl<'a> Listing<'a> {
             });
             catalog.key("target").str(self.function.id);
         });
+    }
+
+    fn write_lines(&self, sink: &mut dyn Sink) {
+        let (program, function) = (self.program, &self.function);
+        for row in self.rows() {
+            row.write_id(&mut |id: &[u8]| write!(sink, "{}", Printable(id)));
+            let ty = program.type_name(program.type_of(row.node), function.decl);
+            let text = function.text(row.node);
+            let mut chars = text.char_indices();
+            let cut = chars
+                .by_ref()
+                .take(MAX_SHOWN_CHARS)
+                .find(|&(_, next)| next == '\n')
+                .or_else(|| chars.next());
+            let (text, more) = cut.map_or((text, ""), |(end, _)| (&text[..end], " ..."));
+            writeln!(sink, "\t{ty}\t{}{more}", Printable(text.as_bytes()));
+        }
     }
 
     fn write_row(&self, value: Value<'_>, row: Expression<'_>) {

@@ -3,7 +3,7 @@
 
 use super::{Base, CandidateTestPolicy, ProjectCandidate};
 use crate::sink::Sink;
-use crate::spx::{Cancelled, Failure, Report, Run, Source};
+use crate::spx::{Cancelled, Diagnostic, Failure, Report, Run, Severity, Source};
 use crate::storage::Arena;
 
 /// A job on a project and a file of intentions.
@@ -40,7 +40,10 @@ impl Command {
         };
         let digest = candidate.digest();
         match self {
-            Command::Diff => candidate.write_diff(sink),
+            Command::Diff => {
+                warn_of_reformatting(&candidate, report);
+                candidate.write_diff(sink);
+            }
             Command::Report => candidate.write_report(sink),
             Command::Plan => candidate.test_plan(digest, report)?.write_json(sink),
             Command::Execute(policy) => {
@@ -53,5 +56,18 @@ impl Command {
             }
         }
         Ok(Run::Finished(true))
+    }
+}
+
+/// A diff is taken against canonical text, so `patch` would not find its lines in any other.
+fn warn_of_reformatting(candidate: &ProjectCandidate<'_>, report: Report<'_>) {
+    let draft = &candidate.state.draft;
+    for file in draft.changed_files().filter(|&file| !draft.text(draft.file(file).base).is_empty())
+    {
+        let path = draft.source(file).path;
+        let message =
+            format_args!("{path} is not in canonical form; the diff starts from that form");
+        let warning = Diagnostic::error("SPX-G170", &message).help("`testsift spx fmt` writes it");
+        report(&Diagnostic { severity: Severity::Warning, ..warning });
     }
 }

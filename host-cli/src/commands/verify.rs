@@ -1,15 +1,16 @@
 //! `verify`: tells what kind of file it has, and rechecks it.
 
+use testsift_core::candidate::Document;
 use testsift_core::json::Reader;
 use testsift_core::snapshot::Snapshot;
 
-use crate::args::VerifyArgs;
+use crate::args::{Global, VerifyArgs};
 use crate::error::{Error, Result, exit};
 use crate::run::receipt;
 use crate::term::shown;
 use crate::{disk, term};
 
-pub(crate) fn verify(args: &VerifyArgs) -> Result<u8> {
+pub(crate) fn verify(global: &Global, args: &VerifyArgs) -> Result<u8> {
     let (file, name) = (&args.file, shown(&args.file));
     let content = disk::read(file)?;
     let malformed = |error| Error::in_file(file, &content, error);
@@ -17,6 +18,10 @@ pub(crate) fn verify(args: &VerifyArgs) -> Result<u8> {
         let tests = Snapshot::open(&content).map_err(malformed)?.test_count();
         term::print(|sink| writeln!(sink, "{name}: an intact snapshot of {tests} tests"))?;
         return Ok(exit::SUCCESS);
+    }
+
+    if let Some(document) = Document::of(&content) {
+        return crate::spx::candidate::verify(global, &args.candidate, (file, &content), document);
     }
 
     let mut reader = Reader::new(&content);

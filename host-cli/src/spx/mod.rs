@@ -1,5 +1,6 @@
 //! Semaprax projects: the `spx` commands, and their part in `select`, `why` and `run`.
 
+pub(crate) mod candidate;
 mod diagnostics;
 mod load;
 mod perform;
@@ -31,6 +32,14 @@ pub(crate) enum Command {
     Test(TestArgs),
     /// Rewrite a project's sources in canonical form, and name those that change
     Fmt(FmtArgs),
+    /// Apply intentions in memory, check the result and print the diff
+    Apply(candidate::ApplyArgs),
+    /// Print the test plan of a project with intentions applied; run nothing
+    Plan(candidate::CandidateArgs),
+    /// Apply intentions, run all tests within the given limits and print the report
+    Execute(candidate::ExecuteArgs),
+    /// List a function's expressions with the ids that intentions take
+    Expressions(candidate::ExpressionsArgs),
 }
 
 /// Where a project is.
@@ -108,6 +117,10 @@ pub(crate) fn command(global: &Global, command: &Command) -> Result<u8> {
         Command::Check(args) => check(global, args),
         Command::Test(args) => test(global, args),
         Command::Fmt(args) => format(global.profile, args),
+        Command::Apply(args) => candidate::apply(global, args),
+        Command::Plan(args) => candidate::plan(global, args),
+        Command::Execute(args) => candidate::execute(global, args),
+        Command::Expressions(args) => candidate::expressions(global, args),
     }
 }
 

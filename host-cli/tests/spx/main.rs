@@ -1,5 +1,6 @@
 //! End-to-end tests on Semaprax projects.
 
+mod candidates;
 mod commands;
 mod select;
 #[path = "../support/mod.rs"]

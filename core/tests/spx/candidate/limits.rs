@@ -157,3 +157,27 @@ fn any_amount_of_memory_gives_the_same_report_or_says_that_it_is_full() {
             && full.iter().all(|error| error.as_ref().unwrap_err().contains("has room for"))
     );
 }
+
+/// Plans a project of these functions, `main` and the entry module's `main`.
+fn plan_of(functions: impl Iterator<Item = String>, main: &str) -> Result<Value, String> {
+    Held::open(Project::with_main(&functions.collect::<String>(), main), Profile::Host)?.try_plan()
+}
+
+#[test]
+fn a_plan_covers_65536_callables() {
+    let plan = |count: usize| plan_of((2..count).map(|n| format!("fn f{n}()->i64{{0}}")), "0");
+    assert_eq!(plan(65_536).unwrap()["selected"], false);
+    assert_code(plan(65_537), "G240", "one callable more");
+}
+
+#[test]
+fn a_plan_covers_65536_distinct_calls() {
+    // 255 functions call all 256, which leaves 256 calls for `main` and the last function.
+    let all: String = (0..256).map(|n| format!("let r{n}=f{n}();")).collect();
+    let plan = |last: &str| {
+        let body = |n| if n < 255 { all.as_str() } else { last };
+        plan_of((0..256).map(|n| format!("fn f{n}()->i64{{{}0}}", body(n))), &format!("{all}f0()"))
+    };
+    assert_eq!(plan("").unwrap()["candidate_reachable_callable_count"], 257);
+    assert_code(plan("let r=f0();"), "G240", "one call more");
+}
