@@ -7,13 +7,15 @@ use clap::{Args, ValueEnum};
 use testsift_core::candidate::{
     Base, CandidateTestPolicy, Catalog, Command, Document, ProjectCandidate,
 };
+use testsift_core::link::Action;
 use testsift_core::selection::Style;
 use testsift_core::sink::Printable;
-use testsift_core::spx::{Failure, Report, Run, Source};
+use testsift_core::spx::{Failure, Report, Source};
 use testsift_core::storage::Arena;
 
 use super::{Diagnostics, Files, Format, ProjectArgs};
 use crate::args::Global;
+use crate::device::DeviceArgs;
 use crate::disk;
 use crate::error::{Error, Result, exit};
 use crate::memory::Memory;
@@ -41,8 +43,18 @@ pub(crate) struct ApplyArgs {
     #[arg(long, value_enum, default_value_t)]
     format: ApplyFormat,
     /// Also write the changed files, in canonical form
-    #[arg(long)]
+    #[arg(long, conflicts_with = "device")]
     write: bool,
+    #[command(flatten)]
+    board: DeviceArgs,
+}
+
+#[derive(Args)]
+pub(crate) struct PlanArgs {
+    #[command(flatten)]
+    candidate: CandidateArgs,
+    #[command(flatten)]
+    board: DeviceArgs,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -67,6 +79,8 @@ pub(crate) struct ExecuteArgs {
     /// The most bytes in the report, 16384 to 2097152
     #[arg(long, value_name = "N")]
     max_report_bytes: u64,
+    #[command(flatten)]
+    board: DeviceArgs,
 }
 
 #[derive(Args)]
@@ -126,14 +140,12 @@ impl Inputs {
         &self,
         global: &Global,
         command: Command,
+        board: &DeviceArgs,
         diagnostics: &mut Diagnostics,
     ) -> Result<(u8, Vec<u8>)> {
-        let mut output = Vec::new();
-        let run = self.with(global, diagnostics, |base, intents, arena, report| {
-            let sink = &mut |bytes: &[u8]| output.extend_from_slice(bytes);
-            command.run(base, intents, &mut || false, arena, report, sink)
-        })?;
-        Ok((if run == Run::Finished(true) { exit::SUCCESS } else { exit::NOT_PASSED }, output))
+        let intents = diagnostics
+            .watch(|report| Source::decode(&self.intents_name, &self.intents, report))?;
+        self.files.command(Action::Candidate(command, intents), global, board, diagnostics)
     }
 }
 
@@ -141,7 +153,7 @@ pub(crate) fn apply(global: &Global, args: &ApplyArgs) -> Result<u8> {
     let diagnostics = &mut Diagnostics::all();
     let inputs = Inputs::read(&args.candidate, diagnostics)?;
     let command = if args.format == ApplyFormat::Diff { Command::Diff } else { Command::Report };
-    let (status, output) = inputs.run(global, command, diagnostics)?;
+    let (status, output) = inputs.run(global, command, &args.board, diagnostics)?;
     if args.write {
         let changed =
             inputs.with(global, &mut Diagnostics::errors(), |base, intents, arena, report| {
@@ -160,8 +172,8 @@ pub(crate) fn apply(global: &Global, args: &ApplyArgs) -> Result<u8> {
     Ok(status)
 }
 
-pub(crate) fn plan(global: &Global, args: &CandidateArgs) -> Result<u8> {
-    print(global, args, Command::Plan)
+pub(crate) fn plan(global: &Global, args: &PlanArgs) -> Result<u8> {
+    print(global, &args.candidate, &args.board, Command::Plan)
 }
 
 pub(crate) fn execute(global: &Global, args: &ExecuteArgs) -> Result<u8> {
@@ -176,7 +188,7 @@ pub(crate) fn execute(global: &Global, args: &ExecuteArgs) -> Result<u8> {
         },
     );
     let policy = policy.map_err(|failure| refusal.unwrap_or_else(|| Error::usage(failure)))?;
-    print(global, &args.candidate, Command::Execute(policy))
+    print(global, &args.candidate, &args.board, Command::Execute(policy))
 }
 
 pub(crate) fn expressions(global: &Global, args: &ExpressionsArgs) -> Result<u8> {
@@ -226,9 +238,15 @@ pub(crate) fn verify(
     Ok(exit::SUCCESS)
 }
 
-fn print(global: &Global, args: &CandidateArgs, command: Command) -> Result<u8> {
+fn print(
+    global: &Global,
+    args: &CandidateArgs,
+    board: &DeviceArgs,
+    command: Command,
+) -> Result<u8> {
     let diagnostics = &mut Diagnostics::errors();
-    let (status, output) = Inputs::read(args, diagnostics)?.run(global, command, diagnostics)?;
+    let (status, output) =
+        Inputs::read(args, diagnostics)?.run(global, command, board, diagnostics)?;
     term::print(|sink| sink.put(&output)).map(|()| status)
 }
 

@@ -35,7 +35,7 @@ pub(crate) enum Command {
     /// Apply intentions in memory, check the result and print the diff
     Apply(candidate::ApplyArgs),
     /// Print the test plan of a project with intentions applied; run nothing
-    Plan(candidate::CandidateArgs),
+    Plan(candidate::PlanArgs),
     /// Apply intentions, run all tests within the given limits and print the report
     Execute(candidate::ExecuteArgs),
     /// List a function's expressions with the ids that intentions take
@@ -159,7 +159,8 @@ fn check(global: &Global, args: &CheckArgs) -> Result<u8> {
     let mut diagnostics =
         if args.format == Format::Json { Diagnostics::json() } else { Diagnostics::all() };
     let action = Action::Project(spx::Command::Check);
-    let (status, summary) = run(global, action, &args.project, &args.board, &mut diagnostics)?;
+    let files = args.project.load(&mut diagnostics)?;
+    let (status, summary) = files.command(action, global, &args.board, &mut diagnostics)?;
     if args.format == Format::Human {
         term::print(|sink| sink.put(&summary))?;
     }
@@ -172,28 +173,11 @@ fn test(global: &Global, args: &TestArgs) -> Result<u8> {
         Format::Human => spx::Command::Test(limits),
         Format::Json => spx::Command::Envelope(limits),
     };
-    let (status, output) = run(
-        global,
-        Action::Project(command),
-        &args.project,
-        &args.board,
-        &mut Diagnostics::errors(),
-    )?;
+    let diagnostics = &mut Diagnostics::errors();
+    let files = args.project.load(diagnostics)?;
+    let (status, output) =
+        files.command(Action::Project(command), global, &args.board, diagnostics)?;
     term::print(|sink| sink.put(&output)).map(|()| status)
-}
-
-/// The exit status and the output of `action`.
-fn run(
-    global: &Global,
-    action: Action<'_>,
-    project: &ProjectArgs,
-    board: &DeviceArgs,
-    diagnostics: &mut Diagnostics,
-) -> Result<(u8, Vec<u8>)> {
-    let files = project.load(diagnostics)?;
-    let performed = files.perform(action, global.profile, board.device(), diagnostics)?;
-    let done = performed.ok_or_else(|| Error::new(exit::INTERRUPTED, "interrupted"))?;
-    Ok((if done.passed { exit::SUCCESS } else { exit::NOT_PASSED }, done.output))
 }
 
 /// Nothing is written unless every file parses. The manifest is left alone: its canonical form has

@@ -5,7 +5,8 @@ use testsift_core::profile::Profile;
 use testsift_core::spx::{Failure, Run};
 
 use super::{Diagnostics, Files};
-use crate::device::Device;
+use crate::args::Global;
+use crate::device::{Device, DeviceArgs};
 use crate::error::{Error, Result, exit};
 use crate::memory::Memory;
 use crate::{process, term};
@@ -17,6 +18,19 @@ pub(crate) struct Performed {
 }
 
 impl Files {
+    /// The exit status and the output of the `spx` command that `action` stands for.
+    pub(super) fn command(
+        &self,
+        action: Action<'_>,
+        global: &Global,
+        board: &DeviceArgs,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(u8, Vec<u8>)> {
+        let performed = self.perform(action, global.profile, board.device(), diagnostics)?;
+        let done = performed.ok_or_else(|| Error::new(exit::INTERRUPTED, "interrupted"))?;
+        Ok((if done.passed { exit::SUCCESS } else { exit::NOT_PASSED }, done.output))
+    }
+
     /// Does `action`, on `device` if there is one. There is no result if it was interrupted.
     pub(crate) fn perform(
         &self,
