@@ -26,6 +26,7 @@ pub mod path;
 pub mod profile;
 pub mod python;
 pub mod selection;
+pub mod server;
 pub mod sink;
 pub mod snapshot;
 pub mod spx;

@@ -69,6 +69,12 @@ pub(crate) enum Command {
     /// Work on a Semaprax project
     #[command(subcommand)]
     Spx(crate::spx::Command),
+    /// Offer select and why to a coding agent, as MCP tools on stdio
+    Mcp(crate::serve::McpArgs),
+    /// Let a client change and test a Semaprax project in memory, over JSON-RPC on stdio
+    ServeWorkspace(crate::serve::WorkspaceArgs),
+    /// The same as MCP tools
+    ServeWorkspaceMcp(crate::serve::WorkspaceArgs),
     /// Ask a board about itself
     #[command(subcommand)]
     Device(DeviceCommand),

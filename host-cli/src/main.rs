@@ -20,6 +20,7 @@ mod process;
 mod project;
 mod pytest;
 mod run;
+mod serve;
 mod spx;
 mod term;
 
@@ -57,6 +58,9 @@ fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Snapshot(args) => commands::snapshot(global, args),
         Command::Verify(args) => commands::verify(global, args),
         Command::Spx(command) => spx::command(global, command),
+        Command::ServeWorkspace(args) => serve::workspace(global, args, serve::Protocol::JsonRpc),
+        Command::ServeWorkspaceMcp(args) => serve::workspace(global, args, serve::Protocol::Mcp),
+        Command::Mcp(args) => serve::selection(global, args),
         Command::Device(command) => device::command(command),
         Command::Completions { shell } => commands::completions(*shell),
         Command::Man => commands::man(),

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand, ValueEnum};
 pub(crate) use diagnostics::Diagnostics;
-pub(crate) use load::Files;
+pub(crate) use load::{Files, from_disk};
 pub(crate) use suite::Suite;
 use testsift_core::link::Action;
 use testsift_core::profile::Profile;
@@ -124,15 +124,19 @@ pub(crate) fn command(global: &Global, command: &Command) -> Result<u8> {
     }
 }
 
+/// The directory of the project that the user named by its manifest or by that directory.
+pub(crate) fn root_of(given: &Path) -> Result<PathBuf> {
+    let is_manifest = given.ends_with(Manifest::FILE_NAME);
+    let directory = if is_manifest { given.with_file_name(".") } else { given.join(".") };
+    let root = directory.canonicalize().on("cannot open the project", given);
+    root.map_err(|error| error.hint("name a directory that holds a semaprax.toml, or that file"))
+}
+
 impl ProjectArgs {
     /// The directory that holds the manifest.
     pub(crate) fn root(&self) -> Result<PathBuf> {
         if let Some(given) = self.project.as_ref().or(self.project_root.as_ref()) {
-            let is_manifest = given.ends_with(Manifest::FILE_NAME);
-            let directory = if is_manifest { given.with_file_name(".") } else { given.join(".") };
-            return directory.canonicalize().on("cannot open the project", given).map_err(
-                |error| error.hint("name a directory that holds a semaprax.toml, or that file"),
-            );
+            return root_of(given);
         }
         let here = Path::new(".").canonicalize().on("cannot open", Path::new("."))?;
         let root = here.ancestors().find(|dir| dir.join(Manifest::FILE_NAME).is_file());
