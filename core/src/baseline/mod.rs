@@ -7,10 +7,9 @@ mod sources;
 mod tree;
 
 pub use sources::{Sources, changed_sources};
-pub(crate) use tree::{file_print, walk};
+pub(crate) use tree::{file_print, is_snapshot, walk};
 
 use crate::diag::Error;
-use crate::fingerprint::Print;
 use crate::graph::{Builder, Flags, Kind, NodeId, Via};
 use crate::ledger::GapKind;
 use crate::profile::Full;
@@ -30,6 +29,8 @@ const VERSION: u32 = 1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[repr(u8)]
 pub(crate) enum Topic {
+    /// A source file that a compiler or CMake reads.
+    BuildInput = b'b',
     /// The sorted keys of every section that was compiled, to tell which ones are new.
     Code = b'c',
     /// A file that the configure step or a generator wrote.
@@ -143,11 +144,6 @@ impl<'a> Baseline<'a> {
         let key_at = |offset| self.at(offset).unwrap_or_default().0;
         let index = self.offsets.binary_search_by(|offset| key_at(offset).iter().cmp(wanted()));
         Some(self.at(&self.offsets[index.ok()?])?.1)
-    }
-
-    /// Whether there is a record of this name with exactly this digest.
-    pub(crate) fn has(&self, topic: Topic, name: &[&[u8]], print: &Print) -> bool {
-        self.get(topic, name) == Some(print)
     }
 
     /// The names and values of one topic, in order of name.

@@ -1,12 +1,11 @@
 //! The source tree as a baseline sees it: a digest of each file, with no help from git.
 
-use super::{Baseline, Topic, file_print, record, walk};
+use super::{Baseline, Topic, file_print, is_snapshot, record, walk};
 use crate::files::Entry;
 use crate::fingerprint::{RandomAccess, Roots};
 use crate::path::{self, PathBuf};
 use crate::profile::Full;
 use crate::sink::Sink;
-use crate::snapshot::Snapshot;
 use crate::storage::Arena;
 
 /// Names that belong to a version control system or to a cache.
@@ -35,7 +34,7 @@ impl Sources<'_> {
         arena: Arena<'_>,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
-        let roots = Roots { source: self.repository_root, build: self.repository_root };
+        let roots = Roots::new(self.repository_root, self.repository_root);
         walk(files, self.repository_root, arena, |path, entry, arena| {
             if self.is_by_product(files, path, entry) {
                 return Ok(false);
@@ -60,13 +59,6 @@ impl Sources<'_> {
         }
         let holds =
             |name| PathBuf::join(path, name).is_some_and(|file| files.stat(&file).is_some());
-        let is_snapshot = || {
-            let mut start = [0; 12];
-            // The version that follows the magic word has NULs, which no text has.
-            files.read_at(path, 0, &mut start) == Ok(start.len())
-                && Snapshot::is_snapshot(&start)
-                && start.ends_with(&[0])
-        };
         SKIPPED.contains(&path::file_name(path))
             || self.own_files.contains(&path)
             || match entry {
@@ -74,7 +66,7 @@ impl Sources<'_> {
                     MARKERS.into_iter().any(holds)
                         || holds(b"CMakeCache.txt") && !holds(b"CMakeLists.txt")
                 }
-                _ => is_snapshot(),
+                _ => is_snapshot(files, path),
             }
     }
 }

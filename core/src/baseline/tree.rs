@@ -5,6 +5,7 @@ use crate::fingerprint::{Print, RandomAccess, Roots, Stream};
 use crate::path::PathBuf;
 use crate::profile::{self, Full};
 use crate::sink::Sink;
+use crate::snapshot::Snapshot;
 use crate::storage::Arena;
 
 /// A file is digested in blocks of this size. Only in a larger one can a block's end fall inside
@@ -42,6 +43,15 @@ pub(crate) fn walk(
     Ok(())
 }
 
+/// Whether the file is one of our own snapshots, which no test reads.
+pub(crate) fn is_snapshot(files: &dyn RandomAccess, path: &[u8]) -> bool {
+    let mut start = [0; 12];
+    // The version that follows the magic word has NULs, which no text has.
+    files.read_at(path, 0, &mut start) == Ok(start.len())
+        && Snapshot::is_snapshot(&start)
+        && start.ends_with(&[0])
+}
+
 /// The digest of a file's bytes and of whether it can be run. For a link it covers where that
 /// leads, and the bytes there unless they lie below `roots`, where they count in their own right.
 pub(crate) fn file_print(
@@ -54,8 +64,7 @@ pub(crate) fn file_print(
     let mut stream = Stream::new();
     if let Some(target) = (entry == Entry::Link).then(|| files.resolve(path)).flatten() {
         stream.portable(&target, roots);
-        let is_below = |root: &&[u8]| crate::path::strip_dir(&target, root).is_some();
-        if [roots.source, roots.build].iter().any(is_below) {
+        if roots.hold(&target) {
             return Ok(stream.finish());
         }
     }

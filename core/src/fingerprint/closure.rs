@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::image::LOADERS;
+use super::image::{EXITS, LOADS_CODE};
 use super::inputs::{Doubt, Input, Inputs};
 use super::resolve::{Marks, Module, redirected};
 use super::store::{Atom, NONE, Span, Target};
@@ -107,19 +107,19 @@ impl<'m> Programs<'m> {
         }
         self.marks.clear(self.inputs.store.names.len())?;
         let mut walk = Walk {
-            loaders: LOADERS.map(|name| self.inputs.store.names.find(name).unwrap_or(NONE)),
+            exit_names: EXITS.map(|(name, _)| self.inputs.store.names.find(name).unwrap_or(NONE)),
             inputs: &self.inputs,
             modules: &self.modules,
             marks: &mut self.marks,
             tables: &mut self.tracer,
             stream: Stream::new(),
             done: 0,
-            loads_code: false,
+            exits: 0,
         };
         walk.lay_out()?;
         walk.run(scope)?;
-        let (print, loads_code) = (walk.stream.finish(), walk.loads_code);
-        Ok(Ok(Closure { programs: self, print, loads_code, doubt }))
+        let (print, exits) = (walk.stream.finish(), walk.exits);
+        Ok(Ok(Closure { programs: self, print, exits, doubt }))
     }
 
     /// Lists the file and the libraries that it loads, in the loader's order.
@@ -156,11 +156,11 @@ struct Walk<'w, 'm> {
     modules: &'w [Module],
     marks: &'w mut Marks<'m>,
     tables: &'w mut Tracer<'m>,
-    loaders: [u32; LOADERS.len()],
+    exit_names: [u32; EXITS.len()],
     stream: Stream,
     /// How many visits have had their references followed.
     done: usize,
-    loads_code: bool,
+    exits: u32,
 }
 
 impl<'w> Walk<'w, '_> {
@@ -214,7 +214,7 @@ impl<'w> Walk<'w, '_> {
         if scope == Scope::Loaded {
             self.root_exports(0)?;
         }
-        if self.loads_code {
+        if self.exits & LOADS_CODE != 0 {
             members.clone().try_for_each(|member| self.root_exports(member))?;
         }
         Ok(())
@@ -242,7 +242,7 @@ impl<'w> Walk<'w, '_> {
     /// Roots the names that code outside the objects can use.
     fn root_names(&mut self, member: u32) -> Result<(), Full> {
         let (inputs, entry) = (self.inputs, self.tables.members[member as usize]);
-        self.loads_code |= inputs.entries[entry.input as usize].loads_code != 0;
+        self.exits |= inputs.entries[entry.input as usize].exits;
         let Some(module) = self.module(member) else {
             // An image calls what it imports, and what it defines can be interposed.
             let object = self.tables.instances[entry.instances.start as usize].object;
@@ -364,7 +364,9 @@ impl<'w> Walk<'w, '_> {
 
     /// Visits every definition that a use of `name` in `member` may bind to.
     fn follow(&mut self, name: u32, member: u32, parent: u32) -> Result<(), Full> {
-        self.loads_code |= self.loaders.contains(&name);
+        if let Some(index) = self.exit_names.iter().position(|&exit| exit == name) {
+self.exits |= EXITS[index].1;
+}
         let first = self.marks.get(name).map_or(NONE, |[first, _]| first);
         // Nothing comes before the program itself, and nothing interposes on a hidden name.
         let mut chain =

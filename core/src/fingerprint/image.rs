@@ -15,8 +15,28 @@ const DT_RPATH: u64 = 15;
 const DT_RUNPATH: u64 = 29;
 const PT_GNU_STACK: u32 = 0x6474_e551;
 
-/// The functions through which a program reaches code that no relocation names.
-pub(super) const LOADERS: [&[u8]; 4] = [b"dlopen", b"dlmopen", b"dlsym", b"dlvsym"];
+/// Ways to reach code that no relocation names.
+pub(super) const LOADS_CODE: u32 = 1;
+pub(super) const STARTS_PROGRAMS: u32 = 2;
+
+/// The functions that open those ways.
+pub(super) const EXITS: [(&[u8], u32); 15] = [
+    (b"dlopen", LOADS_CODE),
+    (b"dlmopen", LOADS_CODE),
+    (b"dlsym", LOADS_CODE),
+    (b"dlvsym", LOADS_CODE),
+    (b"system", STARTS_PROGRAMS),
+    (b"popen", STARTS_PROGRAMS),
+    (b"posix_spawn", STARTS_PROGRAMS),
+    (b"posix_spawnp", STARTS_PROGRAMS),
+    (b"execl", STARTS_PROGRAMS),
+    (b"execle", STARTS_PROGRAMS),
+    (b"execlp", STARTS_PROGRAMS),
+    (b"execv", STARTS_PROGRAMS),
+    (b"execve", STARTS_PROGRAMS),
+    (b"execvp", STARTS_PROGRAMS),
+    (b"execvpe", STARTS_PROGRAMS),
+];
 
 /// Libraries that call those functions only to find the system's own.
 const RUNTIMES: [&[u8]; 6] =
@@ -166,18 +186,18 @@ impl Inputs<'_> {
             let (first_atom, first_global) = (inputs.store.atoms.len(), inputs.store.globals.len());
             let atom = inputs.store.opaque_atom(name, stream.finish())?;
             inputs.store.atoms.push(atom)?;
-            let mut loads_code = false;
+            let mut exits = 0;
             for (name, symbol) in symbols(image.header, image.listing(sh::DYNSYM, &mut arena)?) {
                 let mut global = Global::new(inputs.store.intern(name)?, &symbol, 0);
                 global.claim = global.claim.min(claim::SHARED);
                 inputs.store.globals.push(global)?;
-                loads_code |= !symbol.is_defined() && LOADERS.contains(&name);
+                let exit = EXITS.iter().find(|exit| !symbol.is_defined() && exit.0 == name);
+exits |= exit.map_or(0, |exit| exit.1);
             }
             let object = inputs.store.end_object(image.path, first_atom, first_global)?;
             let entry = &mut inputs.entries[input as usize];
             entry.objects = Span { start: object, end: object + 1 };
-            entry.loads_code |=
-                u32::from(loads_code && !RUNTIMES.iter().any(|r| name.starts_with(r)));
+            entry.exits |= if RUNTIMES.iter().any(|r| name.starts_with(r)) { 0 } else { exits };
             Ok(())
         })
     }
@@ -218,8 +238,9 @@ impl Inputs<'_> {
                 let search =
                     tagged([DT_RPATH, DT_RUNPATH]).flat_map(|list| list.split(|&b| b == b':'));
                 inputs.find_library(input, name, search, &mut arena)?;
-                inputs.entries[input as usize].loads_code |=
-                    u32::from(inputs.lists.len() == before);
+                if inputs.lists.len() == before {
+inputs.entries[input as usize].exits |= LOADS_CODE;
+}
             }
             inputs.entries[input as usize].needed = Span::since(start, &inputs.lists);
             Ok(())

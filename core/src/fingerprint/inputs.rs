@@ -50,8 +50,8 @@ pub(super) struct Input {
     pub(super) needed: Span,
     pub(super) has_needed: u32,
     pub(super) soname: Span,
-    /// Whether an image can call what no relocation names: it loads code by name.
-    pub(super) loads_code: u32,
+    /// The ways in which an image reaches code that no relocation names.
+    pub(super) exits: u32,
 }
 
 impl Input {

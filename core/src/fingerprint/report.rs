@@ -1,9 +1,11 @@
 //! What a closure holds, and which of it a baseline has not seen, in the user's terms.
 
 use super::closure::Visit;
+use super::image::{LOADS_CODE, STARTS_PROGRAMS};
 use super::inputs::Doubt;
-use super::store::{Atom, NONE};
-use super::{Print, Programs};
+use super::store::{Atom, NONE, Target};
+use super::{FileId, Print, Programs, Stream};
+use crate::sink::Sink;
 use crate::profile::{self, Full};
 use crate::storage::Arena;
 
@@ -11,7 +13,7 @@ use crate::storage::Arena;
 pub struct Closure<'c, 'm> {
     pub(super) programs: &'c mut Programs<'m>,
     pub(super) print: Print,
-    pub(super) loads_code: bool,
+    pub(super) exits: u32,
     pub(super) doubt: Doubt,
 }
 
@@ -40,8 +42,13 @@ impl Closure<'_, '_> {
 
     /// Whether it can load code by name, which brings in every plug-in of the build.
     pub fn loads_code(&self) -> bool {
-        self.loads_code
+        self.exits & LOADS_CODE != 0
     }
+
+    /// Whether it can start another program.
+    pub(crate) fn starts_programs(&self) -> bool {
+ self.exits & STARTS_PROGRAMS != 0
+}
 
     /// Its sections, nearest to `main` first.
     pub fn parts(&self) -> impl Iterator<Item = Part<'_>> {
@@ -107,6 +114,21 @@ impl Closure<'_, '_> {
 }
 
 impl Programs<'_> {
+    /// A digest of every atom of an object or an archive, unless it could not be cut into atoms.
+    pub(crate) fn contents(&self, file: FileId) -> Option<Print> {
+        let (input, store) = (&self.inputs.entries[file.0 as usize], &self.inputs.store);
+        let mut stream = Stream::new();
+        for atom in input.objects.of(&store.objects).iter().flat_map(|o| o.atoms.of(&store.atoms)) {
+            stream.put(&atom.print);
+            for reference in atom.references.of(&store.references) {
+                if let Target::Local(index) = reference.target() {
+                    stream.word(index);
+                }
+            }
+        }
+        (input.doubt.level == 0 && !input.objects.is_empty()).then(|| stream.finish())
+    }
+
     /// The keys of all atoms, sorted, for a later build to pass to [`mark_new`](Self::mark_new).
     pub(crate) fn keys<'a>(&self, arena: &mut Arena<'a>) -> Result<&'a [u8], Full> {
         let atoms = &self.inputs.store.atoms;

@@ -80,26 +80,34 @@ impl Sink for Stream {
     }
 }
 
-/// The two directories whose names a build bakes into its outputs. Both are absolute.
+/// The directories whose names a build bakes into its outputs, each with its placeholder.
 #[derive(Debug, Clone, Copy)]
-pub struct Roots<'a> {
-    /// The project root.
-    pub source: &'a [u8],
-    /// The build tree.
-    pub build: &'a [u8],
-}
+pub struct Roots<'a>([(&'a [u8], &'static str); 4]);
 
-impl Roots<'_> {
+impl<'a> Roots<'a> {
+    /// The top of the sources and the build tree. Both are absolute.
+    pub fn new(source: &'a [u8], build: &'a [u8]) -> Self {
+        Roots([(b"", ""); 4]).also(source, build)
+    }
+
+    /// Adds a second spelling of both, such as the one that the build used.
+    pub(crate) fn also(self, source: &'a [u8], build: &'a [u8]) -> Self {
+        let mut roots = [self.0[0], self.0[1], (source, "<source>"), (build, crate::graph::BUILD_TREE)];
+        // One often lies inside another.
+        roots.sort_unstable_by_key(|&(root, placeholder)| (usize::MAX - root.len(), placeholder));
+        Roots(roots)
+    }
+
+    /// Whether `path` lies below one of the directories.
+    pub(crate) fn hold(&self, path: &[u8]) -> bool {
+        self.0.iter().any(|(root, _)| crate::path::strip_dir(path, root).is_some())
+    }
+
     /// Writes `bytes` with a placeholder wherever they name one of the directories.
     pub(crate) fn write(&self, mut bytes: &[u8], sink: &mut dyn Sink) {
-        let mut roots = [(self.build, crate::graph::BUILD_TREE), (self.source, "<source>")];
-        // One often lies inside the other.
-        if self.build.len() < self.source.len() {
-            roots.reverse();
-        }
         let mut from = 0;
         while let Some(slash) = memchr::memchr(b'/', &bytes[from..]).map(|at| from + at) {
-            let found = roots.iter().find_map(|&(root, placeholder)| {
+            let found = self.0.iter().find_map(|&(root, placeholder)| {
                 let rest = bytes[slash..].strip_prefix(root).filter(|_| root.len() > 1)?;
                 let goes_on = |&b: &u8| b.is_ascii_alphanumeric() || b"_-.".contains(&b);
                 (!rest.first().is_some_and(goes_on)).then_some((placeholder, rest))

@@ -130,7 +130,7 @@ impl Project {
         let mut memory = vec![0; Profile::Host.memory_bytes()];
         let mut arena = Arena::new(&mut memory, Profile::Host);
         let root = self.root.as_os_str().as_bytes();
-        let roots = Roots { source: root, build: root };
+        let roots = Roots::new(root, root);
         let mut programs = Programs::new(&Disk, roots, &mut arena).unwrap();
         let optimisation = match self.steps.iter().any(|step| step.contains(" -O0 ")) {
             true => Optimisation::Off,
