@@ -71,7 +71,7 @@ macro_rules! limits {
 
 limits! {
     //                                              mcu         appliance     host
-    pub MEMORY "bytes of working memory":           100 * KIB,  3840 * KIB,   2047 * MIB;
+    pub MEMORY "bytes of working memory":           100 * KIB,  3840 * KIB,   3584 * MIB;
 
     // Building a graph. Reading a snapshot needs only working memory.
     pub NODES "graph nodes":                        256,        8_192,        1_500_000;

@@ -64,6 +64,8 @@ pub(crate) enum Command {
     Init(EvidenceArgs),
     /// Pack the evidence into one file, to select from without a build tree
     Snapshot(SnapshotArgs),
+    /// List the functions and the data that a built program can reach
+    Reach(ReachArgs),
     /// Recheck a receipt, a report or a snapshot
     Verify(VerifyArgs),
     /// Work on a Semaprax project
@@ -183,6 +185,14 @@ pub(crate) struct SnapshotArgs {
 }
 
 #[derive(Args)]
+pub(crate) struct ReachArgs {
+    /// The CMake target of a program or a shared library
+    pub(crate) target: OsString,
+    #[command(flatten)]
+    pub(crate) evidence: EvidenceArgs,
+}
+
+#[derive(Args)]
 pub(crate) struct VerifyArgs {
     /// The file to recheck. Digests show integrity, not authorship
     pub(crate) file: PathBuf,
@@ -225,7 +235,7 @@ pub(crate) struct ChangeArgs {
     pub(crate) changed: Vec<OsString>,
     /// All that differs from an earlier snapshot, compiled code function by function; needs no git
     #[arg(long, value_name = "FILE")]
-    #[arg(conflicts_with_all = ["base", "staged", "changed_files", "changed", "snapshot"])]
+    #[arg(conflicts_with_all = ["base", "staged", "changed_files", "changed", "snapshot", "assume_built"])]
     pub(crate) baseline: Option<PathBuf>,
 }
 

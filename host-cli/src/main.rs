@@ -56,6 +56,7 @@ fn dispatch(cli: &Cli) -> Result<u8> {
         Command::Run(args) => run::command(global, args),
         Command::Init(args) => commands::init(global, args),
         Command::Snapshot(args) => commands::snapshot(global, args),
+        Command::Reach(args) => baseline::reach(global, args),
         Command::Verify(args) => commands::verify(global, args),
         Command::Spx(command) => spx::command(global, command),
         Command::ServeWorkspace(args) => serve::workspace(global, args, serve::Protocol::JsonRpc),

@@ -13,6 +13,7 @@ mod read;
 
 use core::fmt;
 
+pub use connect::compare::{Comparison, PartListener};
 pub use listing::{ListedTest, list_tests, read_listing};
 
 use crate::declare::Declaration;
@@ -53,6 +54,8 @@ pub struct Evidence<'a> {
     pub declarations: &'a [Declaration<'a>],
     /// How hard to look for parts of the build that are out of date.
     pub scrutiny: Scrutiny,
+    /// Set to record the build for a baseline, or to compare it with one.
+    pub comparison: Option<&'a Comparison<'a>>,
 }
 
 /// How hard to look for parts of the build that are out of date.

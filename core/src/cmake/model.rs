@@ -163,7 +163,8 @@ pub(super) struct Rule {
     pub(super) depfile: PathId,
     /// Where it runs, if not in the build root.
     pub(super) directory: PathId,
-    padding: u32,
+    /// The toolchain's command, if it is one of Ninja's link steps and a comparison needs it.
+    pub(super) link_command: TextId,
 }
 
 impl Rule {

@@ -167,6 +167,19 @@ impl<'m> Paths<'m> {
         Ok(())
     }
 
+    /// The top of the sources and the build tree, each as it is now and as the evidence has it.
+    pub(super) fn roots(&self) -> Result<[PathBuf; 4], Full> {
+        let (source, build) = (self.text(self.source_root), self.evidence.build_root);
+        let recorded = |root: &[u8]| {
+            let found = self.moves.iter().find(|(_, now)| **now == *root);
+            join(b"", found.map_or(root, |(then, _)| then))
+        };
+        // Sources beside CMake's own directory are named from the top of the repository.
+        let (top, then) = (self.evidence.repository_root, recorded(source)?);
+        let way_up = PathBuf::relative(source, top).unwrap_or_default();
+        Ok([join(b"", top)?, join(&then, &way_up)?, join(b"", build)?, recorded(build)?])
+    }
+
     /// Whether the evidence comes from another place, whose system files may not be here.
     pub(super) fn is_relocated(&self) -> bool {
         !self.evidence.moved.is_empty() || self.moves.iter().any(|(then, now)| then != now)

@@ -365,8 +365,8 @@ impl<'w> Walk<'w, '_> {
     /// Visits every definition that a use of `name` in `member` may bind to.
     fn follow(&mut self, name: u32, member: u32, parent: u32) -> Result<(), Full> {
         if let Some(index) = self.exit_names.iter().position(|&exit| exit == name) {
-self.exits |= EXITS[index].1;
-}
+            self.exits |= EXITS[index].1;
+        }
         let first = self.marks.get(name).map_or(NONE, |[first, _]| first);
         // Nothing comes before the program itself, and nothing interposes on a hidden name.
         let mut chain =

@@ -192,7 +192,7 @@ impl Inputs<'_> {
                 global.claim = global.claim.min(claim::SHARED);
                 inputs.store.globals.push(global)?;
                 let exit = EXITS.iter().find(|exit| !symbol.is_defined() && exit.0 == name);
-exits |= exit.map_or(0, |exit| exit.1);
+                exits |= exit.map_or(0, |exit| exit.1);
             }
             let object = inputs.store.end_object(image.path, first_atom, first_global)?;
             let entry = &mut inputs.entries[input as usize];
@@ -239,8 +239,8 @@ exits |= exit.map_or(0, |exit| exit.1);
                     tagged([DT_RPATH, DT_RUNPATH]).flat_map(|list| list.split(|&b| b == b':'));
                 inputs.find_library(input, name, search, &mut arena)?;
                 if inputs.lists.len() == before {
-inputs.entries[input as usize].exits |= LOADS_CODE;
-}
+                    inputs.entries[input as usize].exits |= LOADS_CODE;
+                }
             }
             inputs.entries[input as usize].needed = Span::since(start, &inputs.lists);
             Ok(())

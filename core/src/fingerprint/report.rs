@@ -5,8 +5,8 @@ use super::image::{LOADS_CODE, STARTS_PROGRAMS};
 use super::inputs::Doubt;
 use super::store::{Atom, NONE, Target};
 use super::{FileId, Print, Programs, Stream};
-use crate::sink::Sink;
 use crate::profile::{self, Full};
+use crate::sink::Sink;
 use crate::storage::Arena;
 
 /// All that one linked file can execute or read.
@@ -47,8 +47,8 @@ impl Closure<'_, '_> {
 
     /// Whether it can start another program.
     pub(crate) fn starts_programs(&self) -> bool {
- self.exits & STARTS_PROGRAMS != 0
-}
+        self.exits & STARTS_PROGRAMS != 0
+    }
 
     /// Its sections, nearest to `main` first.
     pub fn parts(&self) -> impl Iterator<Item = Part<'_>> {

@@ -2,6 +2,7 @@
 
 use super::command::{Reader, Step};
 use super::{Refusal, Stream};
+use crate::format::linker_script::Tokens;
 use crate::path;
 use crate::profile::Full;
 use crate::storage::Arena;
@@ -49,7 +50,7 @@ impl Reader<'_, '_, '_> {
     /// Makes an atom of the script's words, so that comments and spacing do not count.
     pub(super) fn digest_script(&mut self, input: u32, text: &[u8]) -> Result<(), Full> {
         let mut stream = Stream::new();
-        words(text).for_each(|word| stream.portable(word, self.inputs.roots));
+        Tokens(text).for_each(|word| stream.portable(word, self.inputs.roots));
         let path = self.inputs.path_buf(input);
         self.setting(path::file_name(&path), stream.finish())
     }
@@ -60,7 +61,7 @@ impl Reader<'_, '_, '_> {
         beside: &[u8],
         arena: &mut Arena<'_>,
     ) -> Result<(), Full> {
-        let mut words = words(text);
+        let mut words = Tokens(text);
         while let Some(word) = words.next() {
             match word {
                 b"INCLUDE" => self.include(words.next().unwrap_or_default(), beside, arena)?,
@@ -146,26 +147,4 @@ fn arguments<'t>(
         (depth > 0).then_some((word, depth))
     });
     inside.filter(|(word, _)| !matches!(*word, b"(" | b")" | b","))
-}
-
-/// The script's words and punctuation, without comments and quotes.
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let mut rest = crate::diag::strip_bom(text);
-    core::iter::from_fn(move || {
-        rest = rest.trim_ascii_start();
-        while let Some(comment) = rest.strip_prefix(b"/*") {
-            let end = memchr::memmem::find(comment, b"*/").map_or(comment.len(), |at| at + 2);
-            rest = comment[end..].trim_ascii_start();
-        }
-        if let Some(quoted) = rest.strip_prefix(b"\"") {
-            let end = memchr::memchr(b'"', quoted).unwrap_or(quoted.len());
-            rest = quoted.get(end + 1..).unwrap_or_default();
-            return Some(&quoted[..end]);
-        }
-        let ends_word = |b: &u8| b.is_ascii_whitespace() || b"(){};,\"".contains(b);
-        let len = rest.iter().position(ends_word).unwrap_or(rest.len()).max(1);
-        let (word, after) = rest.split_at_checked(len)?;
-        rest = after;
-        Some(word)
-    })
 }

@@ -92,7 +92,8 @@ impl<'a> Roots<'a> {
 
     /// Adds a second spelling of both, such as the one that the build used.
     pub(crate) fn also(self, source: &'a [u8], build: &'a [u8]) -> Self {
-        let mut roots = [self.0[0], self.0[1], (source, "<source>"), (build, crate::graph::BUILD_TREE)];
+        let mut roots =
+            [self.0[0], self.0[1], (source, "<source>"), (build, crate::graph::BUILD_TREE)];
         // One often lies inside another.
         roots.sort_unstable_by_key(|&(root, placeholder)| (usize::MAX - root.len(), placeholder));
         Roots(roots)

@@ -2,6 +2,7 @@
 
 use crate::diag::Error;
 use crate::json::{Reader, Str, Type};
+use crate::sink::Sink;
 
 /// A test of the listing. Its position there is its number for `ctest -I`.
 pub(crate) struct Test<'a> {
@@ -39,6 +40,28 @@ impl<'a> Test<'a> {
         each: impl FnMut(Str<'a>) -> Result<(), E>,
     ) -> Result<(), E> {
         self.command.clone().map_or(Ok(()), |mut words| strings(&mut words, each))
+    }
+
+    /// Calls `each` for every word of the command, with an empty name, and for every value of every
+    /// property. It gets a function that writes the word or the value.
+    pub(crate) fn settings<E: From<Error>>(
+        &self,
+        mut each: impl FnMut(&[u8], &dyn Fn(&mut dyn Sink)) -> Result<(), E>,
+    ) -> Result<(), E> {
+        self.command(|word| each(b"", &|sink| word.write(sink)))?;
+        let Some(mut properties) = self.properties.clone() else { return Ok(()) };
+        properties.array(|property| {
+            let [mut name, mut value] = property.required(["name", "value"])?;
+            let name = name.string()?.plain().unwrap_or_default();
+            let mut one = |value: &mut Reader<'a>| match value.peek()? {
+                Type::String => value
+                    .string()
+                    .map_err(E::from)
+                    .and_then(|text| each(name, &|sink| text.write(sink))),
+                _ => value.raw().map_err(E::from).and_then(|raw| each(name, &|sink| sink.put(raw))),
+            };
+            if value.peek()? == Type::Array { value.array(one) } else { one(&mut value) }
+        })
     }
 
     /// Calls `each` with the name and each string of the value of every property.

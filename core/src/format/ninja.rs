@@ -158,24 +158,32 @@ pub(crate) struct Text<'a>(pub(crate) &'a [u8]);
 impl<'a> Text<'a> {
     /// Writes the text with its escapes resolved. `variable` gives a variable's value.
     pub(crate) fn expand<'v>(self, variable: impl Fn(&[u8]) -> &'v [u8], sink: &mut dyn Sink) {
+        self.expand_with(|name, sink| sink.put(variable(name)), sink);
+    }
+
+    /// Like [`expand`](Text::expand), where `variable` writes a variable's value.
+    pub(crate) fn expand_with(self, variable: impl Fn(&[u8], &mut dyn Sink), sink: &mut dyn Sink) {
         let mut rest = self.0;
         while let Some(at) = memchr::memchr(b'$', rest) {
             sink.put(&rest[..at]);
             let after = &rest[at + 1..];
             let is_name = |b: &&u8| b.is_ascii_alphanumeric() || matches!(b, b'_' | b'-');
-            let (value, len) = match after {
-                [b'$' | b' ' | b':', ..] => (&after[..1], 1),
-                [b'\r' | b'\n', ..] => (&[][..], after.len() - after.trim_ascii_start().len()),
+            let (literal, name, len) = match after {
+                [b'$' | b' ' | b':', ..] => (&after[..1], None, 1),
+                [b'\r' | b'\n', ..] => {
+                    (&[][..], None, after.len() - after.trim_ascii_start().len())
+                }
                 [b'{', name @ ..] => {
                     let name = name.split(|&b| b == b'}').next().unwrap_or_default();
-                    (variable(name), after.len().min(name.len() + 2))
+                    (&[][..], Some(name), after.len().min(name.len() + 2))
                 }
                 _ => {
                     let len = after.iter().take_while(is_name).count();
-                    (variable(&after[..len]), len)
+                    (&[][..], Some(&after[..len]), len)
                 }
             };
-            sink.put(value);
+            sink.put(literal);
+            name.inspect(|name| variable(name, sink));
             rest = &after[len..];
         }
         sink.put(rest);

@@ -38,6 +38,11 @@ impl Edge {
         Via::ALL[(self.via_and_to >> Self::NODE_BITS) as usize]
     }
 
+    /// Keeps the edge as a record of use, but stops changes from passing along it.
+    pub(crate) fn mute(&mut self) {
+        self.via_and_to = (Via::Compared as u32) << Self::NODE_BITS | self.to().0;
+    }
+
     pub(crate) fn to(self) -> NodeId {
         NodeId(self.via_and_to & ((1 << Self::NODE_BITS) - 1))
     }

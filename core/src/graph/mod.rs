@@ -110,10 +110,18 @@ stored_enum! {
         /// A function calls or refers to another.
         Calls "refers to",
         /// From a test to a test that must run with it, or to a target that must be built for
-        /// it. Unlike the others, this edge carries no change.
+        /// it. This edge carries no change.
         Needs "is needed by",
         /// Nothing rules out that code loads a module or starts a program.
         MayLoad "may load",
+        /// The second uses the first, but was compared with a baseline, so the edge carries no change.
+        Compared "is compared apart from",
+    }
+}
+
+impl Via {
+    pub(crate) fn carries_change(self) -> bool {
+        !matches!(self, Via::Needs | Via::Compared)
     }
 }
 

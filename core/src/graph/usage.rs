@@ -69,7 +69,7 @@ impl Builder<'_> {
 }
 
 impl Note {
-    fn gap_kind(&self) -> GapKind {
+    pub(crate) fn gap_kind(&self) -> GapKind {
         GapKind::from_number(self.kind).expect("the builder stores only known gap kinds")
     }
 }

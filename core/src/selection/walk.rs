@@ -85,7 +85,7 @@ impl<'m> Walk<'m> {
     /// Follows edges from everything queued.
     pub(super) fn spread(&mut self, snapshot: &Snapshot<'_>) {
         while let Some(node) = self.dequeue() {
-            for (_, to) in snapshot.node(node).edges().filter(|&(via, _)| via != Via::Needs) {
+            for (_, to) in snapshot.node(node).edges().filter(|(via, _)| via.carries_change()) {
                 self.reach(to, Cause::Node(node));
             }
         }

@@ -127,7 +127,7 @@ impl Project {
     }
 
     pub(crate) fn trace(&self) -> Result<Traced, String> {
-        let mut memory = vec![0; Profile::Host.memory_bytes()];
+        let mut memory = vec![0; 1500 << 20];
         let mut arena = Arena::new(&mut memory, Profile::Host);
         let root = self.root.as_os_str().as_bytes();
         let roots = Roots::new(root, root);

@@ -1,15 +1,20 @@
 //! `--baseline`: reads an earlier snapshot, and collects the records of the present build.
 
+mod reach;
 mod update;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
+pub(crate) use reach::reach;
 use testsift_core::baseline::{self, Baseline, Sources};
+use testsift_core::cmake;
+use testsift_core::fingerprint::Part;
 use testsift_core::graph::Builder;
 use testsift_core::profile::Profile;
 use testsift_core::selection::Origin;
+use testsift_core::sink::Sink;
 use testsift_core::snapshot::Snapshot;
 pub(crate) use update::{Update, merge};
 
@@ -24,6 +29,7 @@ use crate::term::{self, shown};
 pub(crate) struct Comparison {
     earlier: Earlier,
     records: Mutex<Vec<u8>>,
+    listing: Option<Arc<reach::Listing>>,
 }
 
 enum Earlier {
@@ -78,27 +84,45 @@ impl Comparison {
     }
 
     fn start(project: &Project, earlier: Earlier) -> Result<Self> {
-        let own_files: Vec<_> = project.own_files.iter().map(|file| disk::bytes(file)).collect();
         let sources = Sources {
             project_root: disk::bytes(&project.root),
             repository_root: disk::bytes(
                 project.git.as_ref().map_or(&project.root, |git| &git.top),
             ),
-            own_files: &own_files,
+            own_files: &own_files(project),
         };
         let (mut records, mut memory) = (Vec::new(), Memory::new(Profile::Host)?);
         sources.record(&Disk, memory.arena(), &mut |bytes: &[u8]| records.extend(bytes))?;
-        Ok(Comparison { earlier, records: Mutex::new(records) })
+        Ok(Comparison { earlier, records: Mutex::new(records), listing: None })
     }
 
-    pub(crate) fn earlier(&self) -> Option<Baseline<'_>> {
+    /// Lends `then` the request that has the CMake front end record and compare its build.
+    pub(crate) fn lend<T>(
+        &self,
+        project: &Project,
+        then: impl FnOnce(&cmake::Comparison<'_>) -> T,
+    ) -> T {
+        let listener = self.listing.as_ref().map(|listing| {
+            |target: &[u8], part: Result<Part<'_>, &[u8]>| listing.add(target, part)
+        });
+        then(&cmake::Comparison {
+            files: &Disk,
+            earlier: self.earlier(),
+            own_files: &own_files(project),
+            records: &|bytes| self.add_records(bytes),
+            demangle: &demangle,
+            parts: listener.as_ref().map(|listener| listener as _),
+        })
+    }
+
+    fn earlier(&self) -> Option<Baseline<'_>> {
         match &self.earlier {
             Earlier::Section(section) => Some(open(section)),
             _ => None,
         }
     }
 
-    pub(crate) fn add_records(&self, bytes: &[u8]) {
+    fn add_records(&self, bytes: &[u8]) {
         self.records.lock().unwrap_or_else(PoisonError::into_inner).extend_from_slice(bytes);
     }
 
@@ -120,11 +144,16 @@ impl Comparison {
     }
 }
 
-/// A C++ name as its author wrote it.
-pub(crate) fn demangle(name: &[u8]) -> Option<String> {
+/// Writes a C++ name as its author did, and any other as it is.
+fn demangle(name: &[u8], sink: &mut dyn Sink) {
     let options = cpp_demangle::DemangleOptions::new().no_return_type().no_params();
-    let symbol = cpp_demangle::Symbol::new(name).ok().filter(|_| name.starts_with(b"_Z"))?;
-    symbol.demangle_with_options(&options).ok()
+    let symbol = name.starts_with(b"_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
+    let readable = symbol.and_then(|symbol| symbol.demangle_with_options(&options).ok());
+    sink.put(readable.as_ref().map_or(name, |text| text.as_bytes()));
+}
+
+fn own_files(project: &Project) -> Vec<&[u8]> {
+    project.own_files.iter().map(|file| disk::bytes(file)).collect()
 }
 
 /// The snapshot in `file`, and its baseline section if it has one that can be compared with.

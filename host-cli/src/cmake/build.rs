@@ -113,7 +113,7 @@ impl CMake {
         let mut arena = memory.arena();
         let mut graph = Builder::new(&mut arena)?;
         let (mut chores, mut optional) = (Chores::default(), BTreeSet::new());
-        let read = self.read(job, &mut graph, arena, &mut |finding| match finding {
+        let read = self.read(job, &mut graph, arena, None, &mut |finding| match finding {
             Finding::Missed { output, input } => {
                 _ = chores.missed.insert(disk::path(output).into(), input.to_string())
             }

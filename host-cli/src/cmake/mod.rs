@@ -45,6 +45,7 @@ impl CMake {
         job: Job<'_>,
         graph: &mut Builder<'_>,
         arena: Arena<'_>,
+        comparison: Option<&cmake::Comparison<'_>>,
         findings: &mut dyn FnMut(Finding<'_>),
     ) -> Result<()> {
         let (project, args) = (job.project, &job.project.evidence);
@@ -80,6 +81,7 @@ impl CMake {
         evidence.changed = &job.change.paths;
         evidence.declarations = &declarations;
         evidence.scrutiny = self.scrutiny;
+        evidence.comparison = comparison;
         Ok(cmake::describe(&evidence, &Disk, graph, arena, findings)?)
     }
 
@@ -127,7 +129,12 @@ impl Ecosystem for CMake {
     }
 
     fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
-        self.read(job, graph, arena, &mut |_| {})
+        match &job.change.comparison {
+            Some(comparison) => comparison.lend(job.project, |request| {
+                self.read(job, graph, arena, Some(request), &mut |_| {})
+            }),
+            None => self.read(job, graph, arena, None, &mut |_| {}),
+        }
     }
 
     fn list_tests(

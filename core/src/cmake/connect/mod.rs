@@ -4,6 +4,7 @@
 //! other file for itself. Asking for a path's node queues the rule that writes it, so only rules
 //! that the current targets use are ever looked at.
 
+pub(super) mod compare;
 mod configure;
 mod declared;
 mod freshness;
@@ -68,6 +69,8 @@ struct Connector<'a, 'p, 'g, 'm> {
     named_directories: Table<'m, steps::NamedDirectory>,
     /// The file names that CMake's own scripts write to.
     configured_names: Interner<'m>,
+    /// The tests that hand a built program to an emulator or a launcher.
+    launched: Table<'m, NodeId>,
     /// Holds the lists that paths collect here.
     lists: Lists<'m>,
 }
@@ -103,6 +106,7 @@ pub(super) fn all(
             profile::BUILD_RULES,
             profile::BUILD_NAME_BYTES,
         )?,
+        launched: arena.table(profile::TESTS)?,
         lists: Lists::new(&mut arena)?,
     };
     connector.note_change()?;
@@ -110,8 +114,9 @@ pub(super) fn all(
     connector.connect_targets(arena.scratch())?;
     connector.connect_configure(listing, arena.scratch())?;
     connector.connect_tests(listing, arena.scratch())?;
-    connector.connect_outputs(arena)?;
-    Ok(connector.check_named_directories()?)
+    connector.connect_outputs(arena.scratch())?;
+    connector.check_named_directories()?;
+    connector.compare(listing, arena)
 }
 
 /// Without a build graph every test is selected anyway, and a gap for each changed path would only

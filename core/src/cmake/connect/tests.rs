@@ -89,7 +89,8 @@ impl Connector<'_, '_, '_, '_> {
             Ok::<_, Problem>(())
         })?;
         match command.reading {
-            Reading::Understood | Reading::Launched => {}
+            Reading::Understood => {}
+            Reading::Launched => _ = self.launched.push(node)?,
             Reading::Nothing => {
                 self.graph.gap(GapKind::MissingCommand, node, "")?;
                 // Until it is built, a test's program is a guess, and the guess decides no skip.

@@ -3,6 +3,7 @@
 //! Whatever describes the build as a whole must be complete, or there is no build graph. The
 //! records of single rules are left for later, where a broken one costs only its own rule.
 
+mod link_rules;
 mod makefiles;
 mod ninja;
 mod reply;

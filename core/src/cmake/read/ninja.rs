@@ -2,6 +2,7 @@
 
 use memchr::memmem;
 
+use super::link_rules::LinkRules;
 use super::{Loader, concat, has_mmd};
 use crate::cmake::model::{RuleId, TargetType, Trait};
 use crate::cmake::paths::{PathId, join};
@@ -21,6 +22,7 @@ struct Scope<'s> {
     rules: Interner<'s>,
     /// The names of the rules whose command has `-MMD`.
     without_system_headers: Interner<'s>,
+    links: LinkRules<'s>,
     /// `cmake_ninja_workdir`, the only variable that CMake uses in paths.
     workdir: Word,
     has_default: bool,
@@ -49,6 +51,7 @@ impl<'m> Loader<'_, '_, 'm> {
         let mut scope = Scope {
             rules: names()?,
             without_system_headers: names()?,
+            links: LinkRules::new(&mut scratch)?,
             workdir: Word::new(),
             has_default: false,
         };
@@ -82,6 +85,9 @@ impl<'m> Loader<'_, '_, 'm> {
                     Statement::Build(build) => loader.add_build(file, build, scope)?,
                     Statement::Rule { name, mut bindings } => {
                         scope.rules.intern(name)?;
+                        if loader.evidence.comparison.is_some() {
+                            scope.links.add(name, bindings)?;
+                        }
                         if bindings.any(|(key, value)| key == b"command" && has_mmd(value.0)) {
                             scope.without_system_headers.intern(name)?;
                         }
@@ -148,6 +154,10 @@ impl<'m> Loader<'_, '_, 'm> {
             if holds {
                 self.rule(rule).set(fact);
             }
+        }
+        if scope.links.has(build.rule) {
+            self.rule(rule).link_command =
+                self.build.store(|sink| scope.links.write_command(&build, sink))?;
         }
         self.add_bindings(rule, build.bindings, scope)?;
         match build.rule == b"CUSTOM_COMMAND" && self.build[rule].commands.some().is_none() {

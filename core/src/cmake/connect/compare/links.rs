@@ -1,0 +1,128 @@
+//! Hands each target's link step to the fingerprints, as the build tool would run it.
+
+use super::Comparer;
+use crate::cmake::model::{RuleId, TargetId, TargetType};
+use crate::cmake::paths::PathId;
+use crate::cmake::problem::{Problem, Result};
+use crate::fingerprint::{FileId, Link, Optimisation, Programs, Stream};
+use crate::format::shell::{Token, Word, Words};
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Interner, Table};
+
+impl Comparer<'_, '_, '_, '_, '_> {
+    /// The rule that links or archives the target. A shared library's artifact is a link to its
+    /// output.
+    pub(super) fn link_rule(&self, id: TargetId) -> Option<RuleId> {
+        let (build, paths) = (self.connector.build, &self.connector.paths);
+        let artifact =
+            build.lists.paths(build[id].artifacts).filter_map(|path| paths[path].rule.some());
+        let mut chain = artifact.flat_map(|rule| {
+            let own_input = |rule: &RuleId| {
+                let mut inputs = build.lists.paths(build[*rule].inputs);
+                paths[inputs.find(|&input| paths[input].target == id)?].rule.some()
+            };
+            core::iter::successors(Some(rule), own_input).take(4)
+        });
+        chain.find(|&rule| {
+            build[rule].link_command.some().is_some() || self.link_script(rule).is_some()
+        })
+    }
+
+    /// The file in which the Makefile generator keeps a link command.
+    fn link_script(&self, rule: RuleId) -> Option<PathId> {
+        let (build, paths) = (self.connector.build, &self.connector.paths);
+        build.lists.paths(build[rule].inputs).find(|&input| paths.file_name(input) == b"link.txt")
+    }
+
+    /// The paths of the objects and archives that were compiled without optimisation.
+    pub(super) fn unoptimised<'s>(&self, arena: &mut Arena<'s>) -> Result<Interner<'s>, Full> {
+        let (build, paths, steps) =
+            (self.connector.build, &self.connector.paths, &self.connector.steps);
+        let optimises = arena.filled(build.targets.len(), 0u8)?;
+        for id in build.target_ids() {
+            let mut flags =
+                build.texts(build[id].compile_flags).flat_map(|text| text.split(|&b| b == b' '));
+            let hides = |flag: &[u8]| flag.starts_with(b"@") || flag == b"-fsection-anchors";
+            optimises[id.index()] =
+                flags.any(|flag| flag.starts_with(b"-O") && flag != b"-O0" || hides(flag)).into();
+        }
+        let is_plain = |rule: RuleId| {
+            let owner = steps[rule.index()].owner.some();
+            build[rule].source != PathId::NONE
+                && owner.is_some_and(|owner| optimises[owner.index()] == 0)
+        };
+        let mut found = Interner::new(arena, profile::BUILD_RULES, profile::BUILD_PATH_BYTES)?;
+        for rule in (0..build.rules.len() as u32).map(RuleId::at).filter(|&rule| is_plain(rule)) {
+            found.intern(paths.text(build[rule].output))?;
+        }
+        for id in build.target_ids().filter(|&id| build[id].kind() == TargetType::StaticLibrary) {
+            let Some(rule) = self.link_rule(id).map(|rule| &build[rule]) else { continue };
+            let mut members = build
+                .lists
+                .paths(rule.inputs)
+                .filter(|&input| !self.connector.is_bookkeeping(input));
+            if members.all(|member| paths[member].rule.some().is_some_and(is_plain)) {
+                found.intern(paths.text(rule.output))?;
+            }
+        }
+        Ok(found)
+    }
+
+    /// Adds the link of a program or a shared library. `rest` receives any other commands that
+    /// the toolchain runs in the same step.
+    pub(super) fn add_link(
+        &mut self,
+        id: TargetId,
+        programs: &mut Programs<'_>,
+        optimisation: &dyn Fn(&[u8]) -> Optimisation,
+        rest: &mut Stream,
+        mut arena: Arena<'_>,
+    ) -> Result<FileId> {
+        let build = self.connector.build;
+        let rule =
+            self.link_rule(id).ok_or(Problem::Other("the build files have no link step for it"))?;
+        let (text, directory) = match self.link_script(rule) {
+            Some(script) => (self.connector.paths.load(script, &mut arena)?, build[id].directory),
+            None => (build.text(build[rule].link_command), self.connector.paths.build_root),
+        };
+        let mut words = arena.table::<u8>(profile::COMMAND_BYTES)?;
+        let (mut text, mut word, mut link) = (Words(text), Word::new(), None);
+        let (mut start, mut has_output) = (0, false);
+        loop {
+            let token = text.next(&mut word);
+            if token == Some(Token::Word) {
+                has_output |= word == b"-o";
+                self.push_word(&word, &mut words)?;
+                continue;
+            }
+            match core::mem::take(&mut has_output) && link.is_none() {
+                true => link = Some(start..words.len()),
+                false if matches!(words[start..], [] | [b':', 0]) => {}
+                false => rest.portable(&words[start..], self.roots),
+            }
+            start = words.len();
+            if token.is_none() {
+                break;
+            }
+        }
+        let words = &words[link.ok_or(Problem::Other("its link command names no output"))?];
+        let paths = &self.connector.paths;
+        let (output, directory) = (paths.text(build[rule].output), paths.text(directory));
+        Ok(programs.add_link(&Link { output, directory, words, optimisation }, arena)?)
+    }
+
+    /// Adds a word of a command, with any path that the evidence recorded elsewhere moved here.
+    fn push_word(&mut self, word: &[u8], words: &mut Table<'_, u8>) -> Result<(), Full> {
+        let paths = &mut self.connector.paths;
+        let recorded = memchr::memchr(b'/', word)
+            .filter(|&at| paths.is_relocated() && paths.root_prefix(&word[at..]).is_some());
+        match recorded {
+            Some(at) => {
+                let path = paths.recorded(paths.build_root, &word[at..])?;
+                words.extend(&word[..at]).and_then(|()| words.extend(paths.text(path)))?;
+            }
+            None => words.extend(word)?,
+        }
+        words.push(0).map(drop)
+    }
+}

@@ -1,0 +1,186 @@
+//! Compares the files that the configure step and the generators put into the build tree.
+//!
+//! Nothing tells those from what tests leave behind there. So a difference that nothing claims
+//! counts only if the change reaches a possible writer: CMake, or a generator.
+
+use super::narrow::Fact;
+use super::{Comparer, Verdict};
+use crate::baseline::{self, Topic};
+use crate::cmake::model::{RuleId, TargetType};
+use crate::cmake::paths::{PathId, Zone, join};
+use crate::declare::Declaration;
+use crate::files::Entry;
+use crate::graph::{BUILD_TREE, Flags, Kind, NodeId, Via};
+use crate::ledger::GapKind;
+use crate::profile::{self, Full};
+use crate::storage::Arena;
+use crate::{glob, path};
+
+/// What CMake, CTest and the build tools write for themselves, and version control's own files.
+const BOOKKEEPING: [&str; 16] = [
+    "CMakeFiles",
+    ".cmake",
+    "Testing",
+    "CMakeCache.txt",
+    "cmake_install.cmake",
+    "CTestTestfile.cmake",
+    "DartConfiguration.tcl",
+    "CPack*Config.cmake",
+    "install_manifest*.txt",
+    "compile_commands.json",
+    "Makefile",
+    "build*.ninja",
+    ".ninja_*",
+    ".cache",
+    ".git",
+    "__pycache__",
+];
+
+/// In place of a digest: the file is a target's, so it is compared by its fingerprint.
+const OF_A_TARGET: &[u8] = b"x";
+/// The same, for a program that nothing but its own tests use.
+const OF_A_TEST: &[u8] = b"t";
+
+impl Comparer<'_, '_, '_, '_, '_> {
+    /// Stands for every step that writes files which it does not declare.
+    pub(super) fn writers(&mut self) -> Result<NodeId, Full> {
+        self.connector.graph.node(Kind::Group, b"<the configure step or a generator>")
+    }
+
+    pub(super) fn compare_outputs(&mut self, mut arena: Arena<'_>) -> Result<(), Full> {
+        let (request, root) = (self.request, self.connector.evidence.build_root);
+        let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
+        let mut seen = arena.table::<u32>(profile::BUILD_PATHS)?;
+        baseline::walk(request.files, root, arena.scratch(), |path, entry, arena| {
+            let is_named =
+                |pattern: &&str| glob::matches_name(pattern.as_bytes(), path::file_name(path));
+            let id = self.connector.paths.exact(path)?;
+            seen.push(id.0)?;
+            if BOOKKEEPING.iter().any(is_named)
+                || request.own_files.contains(&path)
+                || self.connector.paths[id].zone() != Zone::Build
+                || entry == Entry::File && baseline::is_snapshot(request.files, path)
+            {
+                return Ok(false);
+            }
+            let name = path::strip_dir(path, root).unwrap_or(path);
+            if entry == Entry::Directory {
+            } else if let Some(marker) = self.marker(id, name) {
+                self.record(Topic::Output, &[name], marker);
+            } else {
+                let print = baseline::file_print(request.files, path, entry, self.roots, arena)?;
+                if self.note(Topic::Output, &[name], &print) != Verdict::Same {
+                    differing.push(id)?;
+                }
+            }
+            Ok(true)
+        })?;
+        seen.sort_unstable();
+        for (name, value) in request.earlier.iter().flat_map(|earlier| earlier.about(Topic::Output))
+        {
+            let id = self.connector.paths.exact(&join(root, name)?)?;
+            if seen.binary_search(&id.0).is_err() && value != OF_A_TEST && self.owner(id).is_none()
+            {
+                differing.push(id)?;
+            }
+        }
+        differing.iter().try_for_each(|&output| self.connect_difference(output))?;
+        self.narrow_configure(&differing)
+    }
+
+    /// What stands in for the digest of a file that follows from a target.
+    fn marker(&self, id: PathId, name: &[u8]) -> Option<&'static [u8]> {
+        if let Some(target) = self.owner(id) {
+            return Some(if self.facts.has(target, Fact::Consumed) {
+                OF_A_TARGET
+            } else {
+                OF_A_TEST
+            });
+        }
+        // The build tool leaves the files of a target that was removed.
+        let earlier = self.request.earlier?.get(Topic::Output, &[name])?;
+        let is_unknown = self.connector.paths[id].node == NodeId::NONE;
+        [OF_A_TARGET, OF_A_TEST].into_iter().find(|&marker| is_unknown && earlier == marker)
+    }
+
+    /// The node of the compiled target whose link step writes `id`, or may.
+    fn owner(&self, id: PathId) -> Option<NodeId> {
+        let connector = &self.connector;
+        let target_of = |path: PathId| {
+            let target = connector.paths[path].target.some()?;
+            let is_compiled = connector.build[target].kind() != TargetType::Utility;
+            is_compiled.then(|| connector.target_nodes[target.index()])
+        };
+        let mut writers = connector.lists.iter(connector.paths[id].writers);
+        let by_writer = |rule: RuleId| target_of(connector.build[rule].output);
+        // What CMake wrote is more than the output of a command that happens to name it.
+        let is_later = |_: &NodeId| {
+            let stat = self.request.files.stat(connector.paths.text(id));
+            stat.is_none_or(|stat| stat.modified_ns > connector.build.configured_ns)
+                || connector.configured_names.find(connector.paths.file_name(id)).is_none()
+        };
+        target_of(id).or_else(|| writers.find_map(by_writer).filter(is_later))
+    }
+
+    /// Makes a file that differs count as changed, for all that may read it.
+    fn connect_difference(&mut self, output: PathId) -> Result<(), Full> {
+        let name = self.connector.paths.name(output);
+        let graph = &mut *self.connector.graph;
+        let node = graph.node(Kind::File, &name)?;
+        let mut is_claimed = graph.flags[node.index()].has(Flags::EXPLAINS);
+        graph.mark(node, Flags::CHANGED | Flags::PRODUCED);
+        let mut generator = None;
+        for other in graph.nodes() {
+            let (flags, other_name) = (graph.flags[other.index()], graph.name(other));
+            let holds_it = match graph.kind(other) {
+                Kind::Directory => {
+                    other_name.starts_with(BUILD_TREE.as_bytes())
+                        && path::strip_dir(&name, other_name).is_some()
+                }
+                Kind::Pattern => {
+                    flags.has(Flags::DECLARED)
+                        && flags.has(Flags::EXPLAINS)
+                        && glob::covers(other_name, &name)
+                }
+                Kind::Generator if is_side_file(&name, other_name) => {
+                    generator = Some(other);
+                    false
+                }
+                _ => false,
+            };
+            if holds_it {
+                is_claimed |= flags.has(Flags::EXPLAINS);
+                graph.edge(node, Via::Contains, other)?;
+            }
+        }
+        match generator {
+            _ if is_claimed => Ok(()),
+            Some(generator) => {
+                self.facts.set(generator, Fact::Doubtful);
+                graph.edge(node, Via::ComesFrom, generator)
+            }
+            None => self.report_unclaimed(output),
+        }
+    }
+
+    fn report_unclaimed(&mut self, output: PathId) -> Result<(), Full> {
+        let (name, writers) = (self.connector.declared_name(output), self.writers()?);
+        let graph = &mut *self.connector.graph;
+        let trigger = graph.variant(Kind::Group, &name, b"differs")?;
+        graph.edge(writers, Via::ComesFrom, trigger)?;
+        let declaration = self.connector.evidence.declarations.iter().find(|declaration| {
+            matches!(declaration, Declaration::Unused { outputs } if glob::covers(outputs.as_bytes(), &name))
+        });
+        match declaration {
+            Some(declaration) => graph.relies_on(declaration, Some(trigger)),
+            None => graph.gap(GapKind::ChangedOutput, trigger, ""),
+        }
+    }
+}
+
+/// Whether `file` lies beside a generator's output and differs from it only in its extension.
+fn is_side_file(file: &[u8], output: &[u8]) -> bool {
+    file != output
+        && path::parent(file) == path::parent(output)
+        && path::stem(file) == path::stem(output)
+}

@@ -1,0 +1,78 @@
+//! `reach`: lists the sections that a program can execute or read.
+
+use std::collections::BTreeMap;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use testsift_core::declare::Lifetime;
+use testsift_core::fingerprint::Part;
+use testsift_core::ledger::GapKind;
+use testsift_core::selection::Format;
+use testsift_core::sink::Printable;
+
+use super::{Comparison, Earlier, demangle};
+use crate::analysis::{self, Question};
+use crate::args::{Global, ReachArgs};
+use crate::change::Change;
+use crate::ecosystem::{self, Job};
+use crate::error::{Error, Result, exit};
+use crate::project::Project;
+use crate::term;
+
+/// For each linked target, its lines, or why it has none.
+#[derive(Default)]
+pub(super) struct Listing(Mutex<BTreeMap<Vec<u8>, Result<Vec<String>, String>>>);
+
+impl Listing {
+    pub(super) fn add(&self, target: &[u8], part: Result<Part<'_>, &[u8]>) {
+        let mut targets = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match (targets.entry(target.to_vec()).or_insert(Ok(Vec::new())), part) {
+            (Ok(lines), Ok(part)) => {
+                let name = term::collect(|sink| demangle(part.label, sink));
+                let object = testsift_core::path::file_name(part.object);
+                let [name, object, section] = [&name, object, part.section].map(Printable);
+                lines.push(format!("{name}\t{object}\t{section}"));
+            }
+            (entry, Err(reason)) => *entry = Err(Printable(reason).to_string()),
+            (Err(_), Ok(_)) => {}
+        }
+    }
+}
+
+pub(crate) fn reach(global: &Global, args: &ReachArgs) -> Result<u8> {
+    let project = Project::find(&args.evidence)?;
+    let listing = Arc::new(Listing::default());
+    let comparison = Comparison {
+        earlier: Earlier::NotWanted,
+        records: Mutex::default(),
+        listing: Some(listing.clone()),
+    };
+    let change = Change { comparison: Some(Arc::new(comparison)), ..Change::default() };
+    let (job, mut ecosystems) =
+        (Job { project: &project, change: &change }, ecosystem::discover(&project)?);
+    let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
+    Question { snapshot, change, strict: false }.answer(global.profile, |selection| {
+        let fatal = [GapKind::NoBuildGraph, GapKind::NoTestList, GapKind::TableFull];
+        if !fatal.into_iter().any(|kind| selection.has_gap(kind)) {
+            return Ok(());
+        }
+        term::eprint(|sink| selection.write_caveats(Format::Human, term::stderr_style(), sink));
+        Err(Error::input("the build cannot be read"))
+    })?;
+
+    let targets = listing.0.lock().unwrap_or_else(PoisonError::into_inner);
+    let target = Printable(args.target.as_bytes());
+    match targets.get(args.target.as_bytes()) {
+        Some(Ok(lines)) => {
+            term::print(|sink| lines.iter().for_each(|line| writeln!(sink, "{line}")))?
+        }
+        Some(Err(reason)) => {
+            return Err(Error::input(format_args!("{target} cannot be followed: {reason}")));
+        }
+        None => {
+            let message = format!("there is no program or shared library called `{target}`");
+            return Err(Error::usage(message).hint("give the name of a CMake target"));
+        }
+    }
+    Ok(exit::SUCCESS)
+}
