@@ -61,6 +61,11 @@ impl<'a> Lexer<'a> {
         self.broken.or((self.depth > 0).then_some(self.at))
     }
 
+    /// Whether the very next byte is `byte`.
+    pub(super) fn is_before(&self, byte: u8) -> bool {
+        self.source.get(self.at) == Some(&byte)
+    }
+
     pub(super) fn peek(&self) -> Token<'a> {
         self.clone().next()
     }

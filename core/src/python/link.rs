@@ -159,7 +159,9 @@ impl<'a, 'g, 'm> Linker<'a, 'g, 'm> {
         let mut is_exact = false;
         for index in 0..self.matches.len() {
             let found = self.matches[index];
-            is_exact |= found.parts_left == 0 || self.tree.is(found.entry, Is::Module);
+            let is_runnable = || self.tree.child(found.entry, b"__main__", ".py").is_some();
+            is_exact |= self.tree.is(found.entry, Is::Module)
+                || found.parts_left == 0 && (reference.kind != Use::Main || is_runnable());
             self.link_match(user, reference.kind, found)?;
             if reference.kind == Use::Plugin && self.for_tests {
                 // A plugin serves the whole session, whichever file asks for it.

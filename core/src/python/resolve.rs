@@ -58,7 +58,8 @@ impl Tree<'_> {
         self.child(directory, b"__init__", ".py").is_some_and(|file| !self.is(file, Is::Gone))
     }
 
-    fn namesakes(&self, stem: &[u8]) -> impl Iterator<Item = EntryId> {
+    /// The modules and the directories, anywhere, that could be imported as `stem`.
+    pub(super) fn namesakes(&self, stem: &[u8]) -> impl Iterator<Item = EntryId> {
         let named = |ending| {
             let first = self.first_named(stem, ending);
             core::iter::successors(first, |&entry| self.next_namesake(entry))

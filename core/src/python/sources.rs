@@ -84,6 +84,12 @@ impl<'m> Sources<'m> {
             self.references.push(self.distinct.intern_joined(&[&head, name])?).map(drop)
         };
         if reference.kind != Use::Literal {
+            // Most strings that could be a module's name are not.
+            let top = reference.name.split(|&byte| byte == b'.').next().unwrap_or_default();
+            let is_guess = reference.kind == Use::Import && reference.place == Place::String;
+            if is_guess && reference.level == 0 && tree.namesakes(top).next().is_none() {
+                return Ok(());
+            }
             return push(reference.name);
         }
         // A name may hold spaces, and a command line holds several names.

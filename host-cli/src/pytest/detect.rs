@@ -20,7 +20,7 @@ const MAX_FILE_BYTES: u64 = 4 << 20;
 pub(super) fn uses_pytest(root: &Path) -> bool {
     let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
     while let Some(directory) = pending.pop_front().filter(|_| seen < MAX_ENTRIES) {
-        if directory != root && state::is_by_product(&directory) {
+        if directory != root && is_foreign(&directory) {
             continue;
         }
         let mut below = Vec::new();
@@ -36,6 +36,14 @@ pub(super) fn uses_pytest(root: &Path) -> bool {
         pending.extend(below);
     }
     false
+}
+
+/// A library that the project carries does not make its tests the project's own.
+fn is_foreign(directory: &Path) -> bool {
+    let names = ["third_party", "third-party", "vendor", "external", "_deps", "node_modules"];
+    names.iter().any(|name| directory.ends_with(name))
+        || directory.join(".git").exists()
+        || state::is_by_product(directory)
 }
 
 fn is_evidence(file: &Path) -> bool {

@@ -63,7 +63,7 @@ impl Pytest {
         let settings = declared.cloned().unwrap_or_default();
         // Saved evidence promises that no process is started.
         let state = State::list(project, project.evidence.ctest_info.is_none())?;
-        let suites = Suite::find_all(&state, &settings.args);
+        let suites = Suite::find_all(&state, &settings, &settings.args);
         let pytest = Pytest { arguments: settings.args.clone(), settings, state, suites };
         let has_tests = pytest.listing(&[], |listing| listing.test_files().next().is_some());
         let is_meant =
@@ -159,7 +159,7 @@ impl Pytest {
                     ),
                     candidates: chosen.iter().map(Vec::as_slice).collect(),
                     excluded: self.excluded(suite, known, chosen),
-                    is_everything: args.all && args.shard.is_none(),
+                    is_everything: wants_everything(args),
                     logs: args.pytest.keep_logs.as_deref().map(log_directory).transpose()?,
                     state: &self.state,
                     settings: &self.settings,
@@ -186,9 +186,13 @@ impl Ecosystem for Pytest {
                 .ok_or_else(|| Error::usage("pytest's arguments must be UTF-8"))?;
             self.arguments.push(text.to_owned());
         }
+        // Running everything needs no list of what the project's own collectors read.
+        if wants_everything(args) {
+            self.settings.collects.get_or_insert_default();
+        }
         // A build has run since the files were listed, and may have written modules.
         self.state = State::list(job.project, true)?;
-        self.suites = Suite::find_all(&self.state, &self.arguments);
+        self.suites = Suite::find_all(&self.state, &self.settings, &self.arguments);
         Ok(())
     }
 
@@ -227,6 +231,10 @@ impl Ecosystem for Pytest {
         };
         due.into_iter().map(run).collect()
     }
+}
+
+fn wants_everything(args: &RunArgs) -> bool {
+    args.all && args.shard.is_none()
 }
 
 /// Whether a run with these parts could start pytest, in the receipt's words.

@@ -138,7 +138,7 @@ impl State {
         Ok(())
     }
 
-    /// Adds from the disk the files that `pattern` covers and that git ignores.
+    /// Adds from the disk the files that `pattern` covers and that git ignores or a build made.
     pub(super) fn add_ignored(&mut self, pattern: &str, git: Option<&Git>) -> Result<()> {
         let anchored = pattern.trim_start_matches("./").trim_start_matches('/');
         let is_literal = |part: &&str| !part.bytes().any(glob::is_special);
@@ -156,7 +156,12 @@ impl State {
             let git = Git { top: self.root.clone() };
             let mut visible =
                 git.git(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
-            git.paths(&mut visible)?.iter().for_each(|file| _ = self.entries.remove(file));
+            for file in git.paths(&mut visible)? {
+                let mut above = path::ancestors(&file).map(|up| self.root.join(disk::path(up)));
+                if self.entries.contains_key(&file) && !above.any(|up| is_by_product(&up)) {
+                    self.entries.remove(&file);
+                }
+            }
         }
         self.entries.extend(known);
         Ok(())

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeSet;
 
-use testsift_core::path;
 use testsift_core::python::{self, CONFIG_FILES, Listing, PACKAGING_FILES};
+use testsift_core::{glob, path};
 
 use super::ini::{self, Options, Version};
 use super::settings::Settings;
 use super::state::State;
 use crate::config::texts;
 use crate::disk;
+
+/// Directories whose projects are copies or other people's.
+const UNSEARCHED: [&str; 4] = [".*", "dist", "node_modules", "site-packages"];
 
 /// A directory in which pytest is started.
 pub(super) struct Suite {
@@ -33,12 +36,16 @@ pub(super) struct Reading {
 
 impl Suite {
     /// The root, and each directory below it that has settings of its own. Outer ones come first.
-    pub(super) fn find_all(state: &State, arguments: &[String]) -> Vec<Suite> {
+    pub(super) fn find_all(state: &State, settings: &Settings, arguments: &[String]) -> Vec<Suite> {
         let is_marker = |file: &&[u8]| {
             let mut names = CONFIG_FILES.iter().chain(&PACKAGING_FILES);
             names.any(|name| name.as_bytes() == path::file_name(file))
         };
-        let marked = state.paths().filter(is_marker).map(path::parent);
+        let is_searched = |directory: &&[u8]| {
+            let mut skipped = texts(&settings.exclude).chain(UNSEARCHED);
+            !skipped.any(|pattern| glob::covers(pattern.as_bytes(), directory))
+        };
+        let marked = state.paths().filter(is_marker).map(path::parent).filter(is_searched);
         let directories: BTreeSet<_> =
             marked.filter_map(|directory| str::from_utf8(directory).ok()).chain([""]).collect();
         let mut suites: Vec<Suite> = Vec::new();

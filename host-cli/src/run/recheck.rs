@@ -104,7 +104,10 @@ fn check_part(
     let first = all_chosen.len();
     chosen.array(|name| name.string().map(|name| all_chosen.push(name.to_string())))?;
     let faulty = fault.peek()? != Type::Null;
-    let accounted = all_chosen[first..].iter().cloned().collect::<BTreeSet<_>>() == reported;
+    // pytest also reports on what is no listed file, such as a directory that skips itself.
+    let is_pytest = runner.string()?.is("pytest");
+    let chosen: BTreeSet<_> = all_chosen[first..].iter().cloned().collect();
+    let accounted = chosen == reported || is_pytest && chosen.is_subset(&reported);
     ensure(accounted || faulty, "its results are not those of the tests that it chose")?;
     let outcome = if faulty { Outcome::Fault } else { Outcome::of(statuses.iter().copied()) };
     ensure(
@@ -112,7 +115,7 @@ fn check_part(
         "a part's outcome does not follow from its results",
     )?;
     // A part that was interrupted before it began has a fault and no details.
-    if runner.string()?.is("pytest") && !(faulty && details.clone().raw()? == b"{}") {
+    if is_pytest && !(faulty && details.clone().raw()? == b"{}") {
         crate::pytest::recheck(&mut details, outcome, count(Status::Passed))?;
     }
     Ok(outcome)

@@ -83,7 +83,8 @@ fn names_are_demangled() {
         main	test_peak.cpp.o	.text.main
         dsp::peak	libfilters.a(filters.cpp.o)	.text._ZN3dsp4peakEPKii
         dsp::magnitude	libfilters.a(filters.cpp.o)	.text._ZN3dspL9magnitudeEi
-    "#]].assert_eq(&project.testsift(&["reach", "test_peak"]).expect(0).stdout);
+    "#]]
+    .assert_eq(&project.testsift(&["reach", "test_peak"]).expect(0).stdout);
     project.testsift(&["reach", "nothing"]).expect(64).says("there is no program");
 }
 

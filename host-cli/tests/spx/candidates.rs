@@ -70,7 +70,8 @@ fn a_rejected_intention_is_named_and_placed_and_nothing_is_written() {
         13 | |   }
            | |___^
         error: stopped by 1 error
-    "#]].assert_eq(&ran.stderr);
+    "#]]
+    .assert_eq(&ran.stderr);
     project.edit(
         "intents.json",
         "{\"kind\": \"place\", \"name\": \"outcome\"}",
@@ -85,7 +86,8 @@ fn a_rejected_intention_is_named_and_placed_and_nothing_is_written() {
            |
            = help: this is the text as the intention would leave it
         error: stopped by 1 error
-    "#]].assert_eq(&spx(&project, "execute", &[]).expect(65).stderr);
+    "#]]
+    .assert_eq(&spx(&project, "execute", &[]).expect(65).stderr);
     assert_eq!((ran.stdout, changed_files(&project)), (String::new(), "intents.json\n".into()));
     for (text, says) in
         [("{}", "an array of intentions"), ("[\n{,}]", "intents.json:2:2"), ("", "SPX-G222")]
@@ -203,7 +205,8 @@ fn expressions_gives_the_ids_that_an_intention_takes() {
         declaration:17:cell.series-count:expression:19:body.tail.left.left	i64	pack_millivolts
         declaration:17:cell.series-count:expression:20:body.tail.left.right	i64	1850
         declaration:17:cell.series-count:expression:15:body.tail.right	i64	3700
-    "#]].assert_eq(&listing);
+    "#]]
+    .assert_eq(&listing);
     let id = listing.lines().find(|line| line.ends_with("\t1850")).unwrap().split('\t').next();
     let intent = json!({
         "kind": "replace_expression", "target": "cell.series-count", "expression_id": id,

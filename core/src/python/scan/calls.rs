@@ -114,6 +114,10 @@ const LOCAL_HOOKS: [&str; 7] = [
     "pytest_pyfunc_call",
 ];
 
+/// Words by which the code after `python -c` may run more than it imports.
+const RUNS_MORE: [&str; 7] =
+    ["exec", "runpy", "importlib", "subprocess", "system", "test", "pkgutil"];
+
 const COMPUTED_NAME: &str = "it imports a module whose name is computed";
 const UNKNOWN_COMMAND: &str = "it starts a command that may run Python";
 
@@ -147,6 +151,9 @@ impl<'a> Scanner<'a, '_> {
             | (_, b"copytree") => self.summary.lists_directories = true,
             (Some(b"os"), b"system") | (Some(b"pexpect"), b"spawn" | b"run") => {
                 self.call(Loader::Process, word);
+            }
+            (_, b"patch" | b"setattr" | b"delattr") if has_computed_start(self.lexer.clone()) => {
+                self.unbounded(COMPUTED_NAME);
             }
             (Some(b"pytest"), b"main") => self.call(Loader::Search, word),
             (Some(owner), b"run" | b"call")
@@ -290,7 +297,9 @@ impl<'a> Scanner<'a, '_> {
             let rest = [Token::Mark(b'.'), Token::Word(b"executable"), Token::Mark(b',')];
             rest.into_iter().all(|token| words.eat(token)).then_some(())?;
         } else {
-            let program = path::file_name(constant(&mut words)?);
+            let spelt = constant(&mut words)?;
+            // A relative path leads to one of the project's own programs.
+            let program = if path::is_absolute(spelt) { path::file_name(spelt) } else { spelt };
             if !program.starts_with(b"python") || program.contains(&b' ') {
                 return is_foreign(program).then_some(());
             }
@@ -302,7 +311,11 @@ impl<'a> Scanner<'a, '_> {
                     self.emit_named(Use::Main, 0, constant(&mut words)?);
                     return Some(());
                 }
-                Some(b"-c") => return constant(&mut words).map(drop),
+                Some(b"-c") => {
+                    let code = constant(&mut words)?;
+                    let has = |word: &&str| memchr::memmem::find(code, word.as_bytes()).is_some();
+                    return (!RUNS_MORE.iter().any(has)).then_some(());
+                }
                 Some([b'-', b'B' | b'E' | b'I' | b'O' | b'S' | b'b' | b's' | b'u']) => {}
                 _ => return names_script(argument, Extent::Argument).then_some(()),
             }
@@ -330,6 +343,21 @@ fn spelled_start<'a>(argument: &mut Lexer<'a>) -> Option<(&'a [u8], bool, bool)>
     let (name, rest) = split_name(text);
     let is_valid = !name.is_empty() && (!is_own || name[0] == b'.');
     is_valid.then_some((name, rest.is_empty() || rest[0] == b':', is_own))
+}
+
+/// Whether a call's first argument is a dotted name that starts with a variable.
+fn has_computed_start(mut call: Lexer<'_>) -> bool {
+    let tail = match [call.next(), call.next(), call.next(), call.next()] {
+        [Token::Mark(b'('), Token::Template([b'{', rest @ ..]), ..] => {
+            rest.splitn(2, |&byte| byte == b'}').nth(1).filter(|_| !rest.starts_with(b"__name__"))
+        }
+        [Token::Mark(b'('), Token::Word(start), Token::Mark(b'+'), Token::Text(tail)] => {
+            (start != b"__name__").then_some(tail)
+        }
+        _ => None,
+    };
+    // With one more part, the variable holds the module's whole name, which is spelt somewhere.
+    tail.is_some_and(|tail| tail.starts_with(b".") && tail[1..].contains(&b'.'))
 }
 
 /// Passes over the rest of an argument, and returns whether another follows. `None` if the rest
@@ -397,8 +425,10 @@ fn constant<'a>(arguments: &mut Lexer<'a>) -> Option<&'a [u8]> {
 
 fn is_foreign(program: &[u8]) -> bool {
     // A cross tool is named after its target, as in `arm-none-eabi-objcopy`.
+    let is_prefix = |rest: &[u8]| rest.ends_with(b"-") && rest.split(|&b| b == b'-').count() > 3;
     let is = |name: &&str| {
-        program.strip_suffix(name.as_bytes()).is_some_and(|rest| matches!(rest, [] | [.., b'-']))
+        program.strip_suffix(name.as_bytes()).is_some_and(|rest| rest.is_empty() || is_prefix(rest))
     };
-    !program.contains(&b' ') && (program.starts_with(b"qemu-") || FOREIGN_PROGRAMS.iter().any(is))
+    !program.iter().any(|byte| b" /".contains(byte))
+        && (program.starts_with(b"qemu-") || FOREIGN_PROGRAMS.iter().any(is))
 }

@@ -119,6 +119,8 @@ struct Scanner<'a, 'r> {
     string_end: Option<usize>,
     /// Local names of the `subprocess` module and of its functions.
     launchers: heapless::Vec<&'a [u8], 16>,
+    /// The names that plain `import` statements bind.
+    packages: heapless::Vec<&'a [u8], 64>,
     /// Where it first calls `exec`. What else the source does decides whether that matters.
     exec: Option<usize>,
     reads_files: bool,
@@ -136,6 +138,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
             place: Place::Statement,
             string_end: None,
             launchers: heapless::Vec::new(),
+            packages: heapless::Vec::new(),
             exec: None,
             reads_files: false,
             builds_imports: false,
@@ -158,9 +161,15 @@ impl<'a, 'r> Scanner<'a, 'r> {
                 Token::Word(word @ (b"collect_ignore" | b"collect_ignore_glob")) => {
                     self.ignores(word, line_start + word.len() == self.lexer.offset());
                 }
-                Token::Word(word) => self.word(word, before),
+                Token::Word(word) => {
+                    if self.lexer.is_before(b'.') && before[1] != Token::Mark(b'.') {
+                        self.attribute(word);
+                    }
+                    self.word(word, before);
+                }
                 Token::Text(text)
-                    if before[1] == Token::Newline && self.lexer.peek() == Token::Newline =>
+                    if before[1] == Token::Newline
+                        && matches!(self.lexer.peek(), Token::Newline | Token::End) =>
                 {
                     self.embedded_code(text, Place::Example);
                 }
@@ -184,6 +193,11 @@ impl<'a, 'r> Scanner<'a, 'r> {
     /// After `import`: `a.b as c, d`.
     fn import(&mut self) {
         loop {
+            if let (Token::Word(top), Place::Statement) = (self.lexer.peek(), self.place)
+                && !self.packages.contains(&top)
+            {
+                _ = self.packages.push(top);
+            }
             let mut name = Dotted::new();
             let complete = self.dotted(&mut name);
             if complete {
@@ -200,6 +214,18 @@ impl<'a, 'r> Scanner<'a, 'r> {
             if !complete || !self.lexer.eat(Token::Mark(b',')) {
                 return;
             }
+        }
+    }
+
+    /// After `import a`, `a.b.c` uses the module `a.b` if anything else has imported that.
+    fn attribute(&mut self, owner: &[u8]) {
+        if self.packages.contains(&owner) {
+            let (start, mut name) = (self.lexer.clone(), Dotted::new());
+            append(&mut name, owner);
+            self.lexer.next();
+            self.dotted(&mut name);
+            self.lexer = start;
+            self.emit_named(Use::Import, 0, &name);
         }
     }
 

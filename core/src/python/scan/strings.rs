@@ -32,7 +32,7 @@ impl<'a> Scanner<'a, '_> {
             if matches!(rest, [] | [b'{' | b'%', ..]) {
                 self.emit_named(Use::Below, 0, package);
             }
-        } else if is_entry_point || rest.is_empty() && name.contains(&b'.') {
+        } else if is_entry_point || rest.is_empty() {
             self.emit_named(Use::Import, 0, name);
         }
     }

@@ -1,4 +1,4 @@
-//! One line of the hook's report. `docs/pytest-runs.md` lists the events.
+//! One line of the hook's report. The hook and this reader ship together.
 
 use super::Outcome;
 use crate::diag::Error;

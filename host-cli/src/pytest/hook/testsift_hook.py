@@ -26,8 +26,6 @@ NEEDED_FOR = {
     "trio": ("trio", "trio_mode"),
 }
 
-Wrapper = Generator[None, Any, None] if TYPE_CHECKING else Any
-
 
 class Hook:
     def __init__(self, manifest: dict[str, Any], installed: list[str], emit: Events) -> None:
@@ -40,7 +38,7 @@ class Hook:
         self._may_run = False
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_cmdline_parse(self) -> Wrapper:
+    def pytest_cmdline_parse(self) -> Generator[None, Any, None]:
         error = (yield).exception
         if isinstance(error, pytest.UsageError):
             text = str(error)
@@ -73,8 +71,8 @@ class Hook:
         return not self._excluded.isdisjoint([path, *path.parents])
 
     def _relative(self, path: Path) -> str:
-        inside = self._root in path.parents
-        return path.relative_to(self._root).as_posix() if inside else ""
+        text, prefix = str(path), f"{self._root}/"
+        return text[len(prefix) :] if text.startswith(prefix) else ""
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
@@ -119,7 +117,9 @@ class Hook:
         )
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Wrapper:
+    def pytest_sessionfinish(
+        self, session: pytest.Session, exitstatus: int
+    ) -> Generator[None, Any, None]:
         if (yield).exception is None:
             self._emit("finish", int(exitstatus), session.testscollected, session.testsfailed)
 

@@ -8,6 +8,7 @@ It needs only the standard library of Python 3.8, so that it can say when pytest
 from __future__ import annotations
 
 import contextlib
+import gc
 import glob
 import json
 import os
@@ -166,6 +167,8 @@ def launch(manifest: dict[str, Any], arguments: list[str], emit: Events) -> int:
         return 4
     from testsift_hook import Hook
 
+    # pytest collects garbage several times as it ends, and none of its own code is any.
+    gc.freeze()
     sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
     sources.put_copy_first()
     installed = installed_plugins()
@@ -196,7 +199,7 @@ def main() -> int:
     emit("start", ".".join(map(str, sys.version_info[:3])))
     try:
         return launch(manifest, sys.argv[2:], emit)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - whatever a plugin raises must be reported
         traceback.print_exc()
         emit("refusal", "internal_error", repr(error))
         return 3

@@ -1,0 +1,310 @@
+//! Activation, interpreters, pytest's own settings, plugins and nested projects.
+
+use serde_json::json;
+
+use crate::harness::{BOTH, Pytest, check, project, run, selected};
+use crate::support::Sandbox;
+
+const PASSES: &str = "-- test_a.py\ndef test_a(): pass\n";
+
+#[test]
+fn only_an_enabled_run_with_candidates_starts_python() {
+    let project =
+        project(&format!("{PASSES}-- lib.py\n-- .venv/bin/python\n#!/bin/sh\ntouch \"$0.ran\""));
+    project.write("test_a.py", "def test_a(): assert True");
+    for command in [&["select"][..], &["why", "test_a.py"], &["snapshot", "-o", "/dev/null"]] {
+        project.testsift(command).expect(0);
+    }
+    let idle = run(&project, &["--changed", "lib.py"], &[]);
+    assert_eq!(idle.is("no_candidates").ran.status, 4);
+    assert_eq!(run(&project, &["--changed", "lib.py", "--no-tests", "pass"], &[]).ran.status, 0);
+
+    project.write("testsift.toml", "pytest.enabled = false");
+    let disabled = run(&project, &["--no-tests", "pass"], &[]);
+    assert_eq!(disabled.is("disabled").receipt["pytest"], "disabled");
+    assert!(!project.root.join(".venv/bin/python.ran").exists());
+}
+
+#[test]
+fn a_missing_interpreter_and_a_missing_pytest_are_told_apart() {
+    let project = project(PASSES);
+    let absent = run(&project, &["--all", "--python", "no/such/python"], &[]);
+    assert_eq!(absent.is("spawn_failure").details()["stages"][0]["end"], "spawn_error");
+    project.sh(&Pytest::Newest.python(), &["-m", "venv", "--without-pip", ".venv"]);
+    run(&project, &["--all"], &[]).is("pytest_missing").says(".venv/bin/python");
+
+    let active = crate::support::installed("pytest-8");
+    let found = run(&project, &["--all"], &[("VIRTUAL_ENV", active.to_str().unwrap())]);
+    assert!(found.is("passed").details()["pytest"].as_str().unwrap().starts_with("8."));
+}
+
+#[test]
+fn the_settings_file_is_the_one_that_pytest_picks() {
+    let (ini, cfg) = ("[pytest]\npython_files = a.py", "[tool:pytest]\npython_files:\n  b.py");
+    let cases = [
+        (format!("-- pytest.ini\n-- tox.ini\n{ini}"), [Some("pytest.ini"); 2]),
+        (format!("-- .pytest.ini\n-- tox.ini\n{ini}"), [Some("tox.ini"), Some(".pytest.ini")]),
+        (
+            format!("-- pyproject.toml\n-- tox.ini\n[tox]\n-- setup.cfg\n{cfg}"),
+            [Some("setup.cfg"); 2],
+        ),
+        (
+            format!(
+                "-- pyproject.toml\n[tool.pytest.ini_options]\npython_files = 'b.py'\n-- tox.ini\n{ini}"
+            ),
+            [Some("pyproject.toml"); 2],
+        ),
+        (
+            "-- pyproject.toml\n[tool.pytest]\npython_files = ['b.py']".into(),
+            [None, Some("pyproject.toml")],
+        ),
+        (
+            format!("-- pytest.toml\n[pytest]\npython_files = ['b.py']\n-- pytest.ini\n{ini}"),
+            [Some("pytest.ini"), Some("pytest.toml")],
+        ),
+    ];
+    for (settings, expected) in cases {
+        let tests = format!("{PASSES}-- a.py\ndef test(): pass\n-- b.py\ndef test(): pass\n");
+        let project = project(&(tests + &settings));
+        for (pytest, file) in BOTH.into_iter().zip(expected) {
+            let run = pytest.run(&project, &["--all"]);
+            assert_eq!(run.is("passed").details()["config"], json!(file), "{settings}");
+            let plain = pytest.plain(&project, &["--collect-only"]).stdout;
+            assert_eq!(run.details()["collected"], json!([plain.lines().next()]), "{settings}");
+        }
+    }
+}
+
+#[test]
+fn settings_that_cannot_be_read_name_their_place() {
+    let project = project(&format!("{PASSES}-- tox.ini\n[pytest]\naddopts"));
+    project.testsift(&["select"]).expect(10).says("tox.ini:2:1: expected `name = value`");
+    Pytest::Newest.run(&project, &[]).is("invalid_config").says("tox.ini:2:1");
+
+    let both =
+        "-- pyproject.toml\n[tool.pytest]\nminversion = '1'\n[tool.pytest.ini_options]\na = 1";
+    let project = crate::harness::project(&format!("{PASSES}{both}"));
+    Pytest::Newest.run(&project, &["--all"]).is("invalid_config");
+}
+
+#[test]
+fn nothing_above_the_workspace_is_loaded() {
+    let (project, above) = (project(PASSES), Sandbox::new());
+    above.write("pytest.ini", "[pytest]\naddopts = --bogus");
+    above.write("conftest.py", "1 / 0");
+    for pytest in BOTH {
+        let args = ["--all", "--python", &pytest.python()];
+        run(&project, &args, &[("TMPDIR", above.root.to_str().unwrap())]).is("passed");
+    }
+}
+
+#[test]
+fn pytests_rules_choose_the_candidates() {
+    let project = project(
+        "
+-- pytest.ini
+[pytest]
+testpaths = tests extra/smoke.py
+norecursedirs = vendor
+addopts = --ignore=tests/test_old.py --ignore-glob '*_wip.py'
+-- lib.py
+-- extra/smoke.py
+def test(): pass
+-- extra/test_outside.py
+1 / 0
+-- tests/conftest.py
+collect_ignore = ['test_listed.py']
+collect_ignore.append('test_' + 'computed.py')
+-- tests/test_a.py
+import lib
+def test(): pass
+-- tests/test_computed.py
+import lib, gone
+-- tests/test_listed.py
+1 / 0
+-- tests/test_old.py
+1 / 0
+-- tests/test_x_wip.py
+1 / 0
+-- tests/vendor/test_v.py
+1 / 0",
+    );
+    let all = ["extra/smoke.py", "tests/test_a.py", "tests/test_computed.py"];
+    assert_eq!(selected(&project, &["--changed", "pytest.ini"]).1, all);
+    for pytest in BOTH {
+        assert_eq!(
+            pytest.run(&project, &["--all"]).is("passed").counts(),
+            "collected=2 executed=2 passed=2"
+        );
+        let some = pytest.run(&project, &["--changed", "lib.py"]);
+        assert_eq!(some.is("passed").details()["collected"], json!(["tests/test_a.py::test"]));
+    }
+}
+
+#[test]
+fn a_directory_in_addopts_does_not_widen_the_run() {
+    let project = project(
+        "
+-- pytest.ini
+[pytest]
+addopts = tests
+-- tests/test_a.py
+def test(): pass
+-- tests/test_b.py
+1 / 0
+-- tests/rig/conftest.py
+import no_rig_here
+-- tests/rig/test_c.py",
+    );
+    for pytest in BOTH {
+        pytest.run(&project, &["--changed", "tests/test_a.py"]).is("passed");
+    }
+}
+
+#[test]
+fn the_projects_import_mode_is_kept() {
+    let twins = "-- a/test_x.py\ndef test(): pass\n-- b/test_x.py\ndef test(): pass\n";
+    check(twins, &[], "collection_error");
+    check(
+        &format!("{twins}-- pytest.ini\n[pytest]\naddopts = --import-mode=importlib"),
+        &[],
+        "passed",
+    );
+}
+
+#[test]
+fn plugins_load_only_by_name() {
+    let test = "-- test_a.py\ndef test_a(pytestconfig): assert not pytestconfig.pluginmanager.has_plugin('xdist')\n";
+    let allow = "-- testsift.toml\npytest.plugins = ['timeout']\n";
+    for settings in ["addopts = --timeout=60", "timeout = 60", "required_plugins = pytest-timeout"]
+    {
+        let files = format!("{test}-- pytest.ini\n[pytest]\n{settings}\n");
+        for run in check(&files, &[], "missing_plugin") {
+            run.says("pytest.plugins = [").says("\"timeout\"");
+        }
+        if settings.starts_with("required") {
+            for run in check(&(files + allow), &[], "passed") {
+                assert_eq!(run.details()["plugins"], json!(["timeout"]));
+            }
+        }
+    }
+    check(
+        "-- test_a.py\nimport pytest\n@pytest.mark.timeout(1)\ndef test_a(): pass",
+        &[],
+        "missing_plugin",
+    );
+    // A module's name would load nothing, or load the plugin twice.
+    for run in check(
+        &format!("{test}{}", allow.replace("timeout", "pytest_timeout")),
+        &[],
+        "missing_plugin",
+    ) {
+        run.says("pytest_timeout is not installed; installed: ");
+    }
+}
+
+#[test]
+fn options_and_variables_pass_through_but_pytests_own_are_cleared() {
+    let project = project(
+        "
+-- testsift.toml
+pytest.args = ['--ff']
+-- conftest.py
+def pytest_addoption(parser): parser.addoption('--port')
+-- helper.py
+def refuse(): assert False
+-- test_a.py
+import os, helper, pytest
+def test_a(pytestconfig, cache):
+    cache.set('a', 1)
+    assert (pytestconfig.getoption('port'), os.environ['LG_PLACE']) == ('/dev/secret', 'bench')
+    with pytest.raises(AssertionError): helper.refuse()",
+    );
+    project.write("pytest.ini", format!("[pytest]\ncache_dir = {}/cache", project.root.display()));
+    let variables = [
+        ("LG_PLACE", "bench"),
+        ("PYTEST_ADDOPTS", "-k nothing"),
+        ("PYTEST_PLUGINS", "gone"),
+        ("PYTHONOPTIMIZE", "1"),
+    ];
+    for (pytest, way) in BOTH.into_iter().zip(["--", "--pytest-arg"]) {
+        let args = ["--all", "--python", &pytest.python(), way, "--port=/dev/secret"];
+        let run = run(&project, &args, &variables);
+        assert_eq!(run.is("passed").details()["stages"][1]["argument_count"], 2);
+        assert!(!run.receipt.to_string().contains("secret"));
+    }
+}
+
+const NESTED: &str = "
+-- pytest.ini
+-- test_top.py
+def test(): pass
+-- api/setup.cfg
+[tool:pytest]
+-- api/app.py
+-- api/tests/test_x.py
+import app
+def test(pytestconfig): assert pytestconfig.rootpath.name == 'api'
+-- rig/pyproject.toml
+[tool.pytest.ini_options]
+python_files = ['check_*.py', 'test_*.py']
+-- rig/app.py
+-- rig/check_y.py
+import app
+def test(): pass
+-- rig/test_z.py
+def test(): pass";
+
+#[test]
+fn nested_projects_select_apart() {
+    let project = project(NESTED);
+    assert_eq!(selected(&project, &["--changed", "api/app.py"]).1, ["api/tests/test_x.py"]);
+    assert_eq!(selected(&project, &["--changed", "pytest.ini"]).1, ["test_top.py"]);
+    let rig = selected(&project, &["--changed", "rig/pyproject.toml"]);
+    assert_eq!(rig.1, ["rig/check_y.py", "rig/test_z.py"]);
+    // Without its only settings file, the directory falls to the project around it.
+    project.sh("git", &["rm", "-q", "rig/pyproject.toml"]);
+    assert_eq!(selected(&project, &[]), (0, vec!["rig/test_z.py".into()]));
+    assert_eq!(Pytest::Newest.run(&project, &[]).is("passed").details()["project"], ".");
+}
+
+#[test]
+fn a_failure_in_one_project_keeps_the_results_of_the_others() {
+    let project = project(NESTED);
+    project.write("api/app.py", "1 / 0");
+    for pytest in BOTH {
+        let run = pytest.run(&project, &["--all"]);
+        let parts = run.receipt["parts"].as_array().unwrap().iter().map(|part| &part["details"]);
+        let ends: Vec<_> =
+            parts.map(|d| json!([d["project"], d["outcome"], d["counts"]["passed"]])).collect();
+        let expected =
+            json!([[".", "passed", 1], ["api", "collection_error", 0], ["rig", "passed", 2]]);
+        assert_eq!((run.ran.status, json!(ends)), (1, expected));
+    }
+}
+
+#[test]
+fn files_of_other_collectors_must_be_declared() {
+    let collector = "
+import pytest
+class Case(pytest.Item):
+    def runtest(self): assert self.path.read_text() == 'ok\\n'
+class Cases(pytest.File):
+    def collect(self): yield Case.from_parent(self, name='case')
+def pytest_collect_file(file_path, parent):
+    if file_path.suffix == '.case': return Cases.from_parent(parent, path=file_path)";
+    let project = project(&format!("{PASSES}-- one.case\nok\n-- conftest.py{collector}"));
+    project.testsift(&["select"]).expect(11).says("pytest.collects");
+    let all = Pytest::Newest.run(&project, &["--all"]);
+    assert_eq!(all.is("passed").counts(), "collected=2 executed=2 passed=2");
+    project.write("testsift.toml", "pytest.collects = []");
+    for pytest in BOTH {
+        pytest.run(&project, &["--changed", "test_a.py"]).is("unlisted_tests").says("one.case");
+    }
+    project.write("testsift.toml", "pytest.collects = ['*.case']");
+    project.write("one.case", "broken");
+    for pytest in BOTH {
+        let run = pytest.run(&project, &["--changed", "one.case"]);
+        assert_eq!(run.is("failed").counts(), "collected=1 executed=1 failed=1");
+    }
+}

@@ -1,0 +1,114 @@
+//! `select`, `why` and `snapshot` on pytest projects.
+
+use expect_test::expect;
+
+use crate::harness::{Pytest, project, selected};
+
+const FILES: &str = "
+-- src/rig/__init__.py
+-- src/rig/crc.py
+-- src/rig/frames.py
+from .crc import *
+-- src/rig/loader.py
+import importlib
+def load(name): return importlib.import_module(name)
+-- src/rig/probes/jlink.py
+-- tests/test_frames.py
+import rig.frames
+def test(): pass
+-- tests/test_loader.py
+from rig.loader import load
+def test(): pass
+-- tests/test_other.py
+def test(): pass";
+
+#[test]
+fn chains_and_gaps_are_shown() {
+    let project = project(FILES);
+    let ran = project.testsift(&["select", "--changed", "src/rig/crc.py"]).expect(0);
+    expect![[r#"
+        2 of 3 tests
+
+          tests/test_frames.py
+            src/rig/crc.py -> src/rig/frames.py -> tests/test_frames.py
+          tests/test_loader.py
+            src/rig/crc.py -> *.py -> src/rig/loader.py -> tests/test_loader.py
+
+        Gaps
+          UNBOUNDED_IMPORT src/rig/loader.py: it can load any module, so its tests run for every change to Python code (line 2: it imports a module whose name is computed)
+            src/rig/crc.py -> *.py -> src/rig/loader.py
+            testsift.toml: imports."src/rig/loader.py" = ["<module>"]
+    "#]].assert_eq(&ran.stdout);
+    let why = project.testsift(&["why", "tests/test_other.py", "--changed", "src/rig/crc.py"]);
+    why.expect(0).says("is not selected");
+    assert_eq!(selected(&project, &["--strict", "--changed", "src/rig/crc.py"]).0, 10);
+}
+
+#[test]
+fn a_declaration_bounds_a_computed_import_unless_it_is_misspelt() {
+    let project = project(FILES);
+    project.write("testsift.toml", "imports.'src/rig/loader.py' = ['rig.probes.*']");
+    assert_eq!(selected(&project, &["--changed", "src/rig/crc.py"]).1, ["tests/test_frames.py"]);
+    let probe = selected(&project, &["--changed", "src/rig/probes/jlink.py"]);
+    assert_eq!(probe.1, ["tests/test_loader.py"]);
+    project.edit("testsift.toml", "probes", "prbes");
+    let ran = project.testsift(&["select", "--changed", "src/rig/crc.py"]);
+    ran.says("2 of 3 tests").says("rig.prbes.* is declared, but does not exist");
+}
+
+#[test]
+fn a_snapshot_selects_alike_and_knows_what_it_cannot_name() {
+    let project = project(FILES);
+    project.testsift(&["snapshot", "-o", "../graph"]).expect(0);
+    project.sh("rm", &["src/rig/crc.py"]);
+    assert_eq!(selected(&project, &["--snapshot", "../graph"]), selected(&project, &[]));
+    project.write("src/rig/new.py", "");
+    assert_eq!(selected(&project, &["--snapshot", "../graph"]).0, 10);
+    project.write("tests/test_new.py", "");
+    project.testsift(&["select", "--snapshot", "../graph"]).expect(11).says("NEW_TEST_FILE");
+}
+
+#[test]
+fn a_fallback_names_every_file_and_its_reason() {
+    let project = project(FILES);
+    project.write("calibration.csv", "1,2");
+    let run = Pytest::Newest.run(&project, &[]);
+    assert_eq!(
+        run.is("passed").says("UNEXPLAINED_PATH calibration.csv").counts(),
+        "collected=3 executed=3 passed=3"
+    );
+    assert_eq!(run.receipt["selection"]["tests"][2]["reason"], "fallback");
+}
+
+#[test]
+fn a_deleted_test_leaves_no_candidate() {
+    let project =
+        project("-- tests/test_a.py\ndef test(): pass\n-- tests/test_b.py\ndef test(): pass");
+    project.sh("git", &["rm", "-q", "tests/test_a.py"]);
+    assert_eq!(Pytest::Newest.run(&project, &[]).is("no_candidates").ran.status, 4);
+}
+
+#[test]
+fn a_table_that_fills_selects_every_test() {
+    let project = project(FILES);
+    (0..200).for_each(|n| project.write(&format!("src/rig/m{n}.py"), ""));
+    let args = ["select", "--profile", "mcu", "--changed", "src/rig/crc.py"];
+    project.testsift(&args).expect(10).says("3 of 3 tests").says("TABLE_FULL");
+    assert_eq!(selected(&project, &["--profile", "appliance", "--changed", "src/rig/crc.py"]).0, 0);
+}
+
+#[test]
+fn paths_that_no_import_accounts_for_are_unexplained() {
+    let project = project(&format!("{FILES}\n-- tests/samples/input.py"));
+    for path in ["tests/samples/input.py", "../sibling/module.py", "requirements.txt"] {
+        assert_eq!(selected(&project, &["--changed", path]).0, 10, "{path}");
+    }
+    assert_eq!(selected(&project, &["--changed", "tests/__pycache__/a.pyc"]), (0, vec![]));
+}
+
+#[test]
+fn a_project_needs_no_git() {
+    let project = crate::support::Sandbox::new().with_files(FILES.trim_start());
+    Pytest::Newest.run(&project, &["--changed", "tests/test_frames.py"]).is("passed");
+    project.testsift(&["run", "--all", "--staged"]).expect(64);
+}

@@ -1,0 +1,217 @@
+//! The workspaces hold exactly the after-state, and tests see nothing else of the project.
+
+use std::os::unix::fs::symlink;
+
+use crate::harness::{BOTH, Pytest, check, project, run, selected};
+use crate::support::Sandbox;
+
+#[test]
+fn collection_cannot_affect_execution() {
+    let files = "
+-- data.txt
+original
+-- test_a.py
+import os, pathlib, tempfile
+marks = [pathlib.Path('mark'), pathlib.Path(tempfile.gettempdir(), 'mark')]
+found = [mark.exists() for mark in marks], pathlib.Path('data.txt').read_text()
+for path in [*marks, pathlib.Path('data.txt')]: path.write_text('changed')
+def test_a(): assert found == ([False, False], 'original\\n')";
+    check(files, &[], "passed");
+}
+
+#[test]
+fn each_kind_of_state_has_its_own_bytes_and_modes() {
+    let project = project(
+        "
+-- value.py
+VALUE = 'first'
+-- flash.sh
+#!/bin/sh
+-- test_a.py
+import os, value
+def test_a():
+    state = value.VALUE, os.stat('flash.sh').st_mode & 0o100 > 0, os.path.exists('extra.py')
+    assert repr(state) == os.environ['EXPECTED']",
+    );
+    project.edit("value.py", "first", "committed");
+    project.commit();
+    project.edit("value.py", "committed", "staged");
+    project.sh("chmod", &["-x", "flash.sh"]);
+    project.sh("git", &["add", "-A"]);
+    project.edit("value.py", "staged", "working");
+    project.sh("chmod", &["+x", "flash.sh"]);
+    project.write("extra.py", "");
+    let states: [(&[&str], _, _); 3] = [
+        (&[], "working_tree", "('working', True, True)"),
+        (&["--staged"], "index", "('staged', False, False)"),
+        (&["--commit", "HEAD"], "commit", "('committed', True, False)"),
+    ];
+    for pytest in BOTH {
+        let fingerprints = states.map(|(args, kind, expected)| {
+            let python = pytest.python();
+            let run =
+                run(&project, &[args, &["--python", &python]].concat(), &[("EXPECTED", expected)]);
+            assert_eq!(run.is("passed").details()["state"]["kind"], kind);
+            run.details()["state"]["fingerprint"].to_string()
+        });
+        assert!(fingerprints[0] != fingerprints[1] && fingerprints[1] != fingerprints[2]);
+    }
+}
+
+#[test]
+fn the_graph_is_that_of_the_state_too() {
+    let project = project("-- a.py\n-- test_a.py\nimport a\n-- test_b.py\n");
+    project.write("a.py", "x = 1");
+    project.sh("git", &["add", "-A"]);
+    project.write("test_a.py", "");
+    assert_eq!(selected(&project, &["--staged"]).1, ["test_a.py"]);
+    project.sh("git", &["commit", "-qm", "change a"]);
+    project.sh("rm", &["test_a.py"]);
+    assert_eq!(selected(&project, &["--commit", "HEAD"]), (0, vec!["test_a.py".into()]));
+    assert_eq!(selected(&project, &["--commit", "HEAD~"]).0, 10, "a first commit has no base");
+    project.testsift(&["select", "--commit", "nope"]).expect(65).says("no commit called `nope`");
+}
+
+#[test]
+fn binary_files_and_declared_ignored_inputs_are_copied() {
+    let project = project(
+        "
+-- .gitignore
+/out
+secret.txt
+_version.py
+-- testsift.toml
+pytest.copy = ['out/*.bin']
+tests.'test_a.py'.inputs = ['out/traces/{stem}.raw']
+-- test_a.py
+import os, pathlib
+def test_a():
+    for name in ['blob.dat', 'out/app.bin', 'out/traces/test_a.raw']:
+        assert pathlib.Path(name).read_bytes() == bytes([0xff, 0, 13, 10])
+    assert not os.path.exists('secret.txt') and not os.path.exists('out/app.map')
+def test_generated_module(): import _version",
+    );
+    for name in ["blob.dat", "out/app.bin", "out/app.map", "out/traces/test_a.raw", "secret.txt"] {
+        project.write(name, [0xff, 0, 13, 10]);
+    }
+    project.write("_version.py", "");
+    for pytest in BOTH {
+        pytest.run(&project, &["--all"]).is("passed");
+    }
+}
+
+#[test]
+fn links_inside_the_project_work_and_others_are_refused() {
+    let project =
+        project("-- real/mod.py\nX = 1\n-- test_a.py\ndef test_a(): from alias import mod");
+    symlink("real", project.root.join("alias")).unwrap();
+    symlink(project.root.join("real/mod.py"), project.root.join("absolute.txt")).unwrap();
+    project.commit();
+    assert_eq!(selected(&project, &["--changed", "real/mod.py"]).1, ["test_a.py"]);
+    Pytest::Newest.run(&project, &["--all"]).is("passed");
+    Pytest::Eight.run(&project, &["--all", "--staged"]).is("passed");
+
+    symlink(".", project.root.join("here")).unwrap();
+    for target in ["../outside", "here/.."] {
+        symlink(target, project.root.join("leak")).unwrap();
+        let run = Pytest::Newest.run(&project, &["--all"]);
+        assert_eq!(run.is("unsafe_link").says("(leak;").details()["stages"], serde_json::json!([]));
+        project.sh("rm", &["leak"]);
+    }
+}
+
+#[test]
+fn special_undecodable_and_missing_files_are_refused() {
+    let project = project("-- port\n-- test_a.py\ndef test_a(): pass");
+    project.sh("sh", &["-c", "rm port && mkfifo port"]);
+    Pytest::Newest.run(&project, &["--all"]).is("special_file");
+    project.write("testsift.toml", "pytest.omit = ['port']");
+    Pytest::Newest.run(&project, &["--all"]).is("passed");
+    project.write("test_a.py", b"# caf\xe9\ndef test_a(): pass\n");
+    Pytest::Newest.run(&project, &["--all"]).is("undecodable_source");
+    project.write("testsift.toml", "pytest.omit = ['port', 'test_a.py']");
+    Pytest::Newest.run(&project, &["--all"]).is("missing_candidate");
+}
+
+#[test]
+fn a_source_that_changes_between_the_stages_is_no_pass() {
+    let project = project(
+        "
+-- data.txt
+-- test_a.py
+import os
+with open(os.environ['ORIGINAL'], 'a') as file: file.write('edited')
+def test_a(): pass",
+    );
+    let mut command = project.command(env!("CARGO_BIN_EXE_testsift"));
+    command.env("ORIGINAL", project.root.join("data.txt"));
+    command.args(["run", "--all", "--python", &Pytest::Newest.python()]);
+    crate::harness::finish(&mut command).expect(1).says("state_changed");
+}
+
+/// An environment in the project that has `pytest`, and the project installed in some way.
+fn install(project: &Sandbox, pytest: Pytest, pip_args: &[&str]) {
+    let python = pytest.python();
+    project.sh(&python, &["-m", "venv", "--without-pip", ".venv"]);
+    let site = "import sysconfig; print(sysconfig.get_path('purelib'), end='')";
+    let (own, shared) =
+        (project.sh(".venv/bin/python", &["-c", site]), project.sh(&python, &["-c", site]));
+    std::fs::write(format!("{own}/shared.pth"), shared).unwrap();
+    let pip = ["-m", "pip", "install", "-q", "--no-index", "--no-build-isolation", "--no-deps"];
+    project.sh(".venv/bin/python", &[&pip, pip_args].concat());
+}
+
+const PACKAGE: &str = "
+-- .gitignore
+build
+*.egg-info
+-- pytest.ini
+-- LIB/pyproject.toml
+[project]
+name = 'board'
+version = '1'
+-- CODE/board/__init__.py
+-- CODE/board/pins.py
+LED = 1
+-- tests/test_a.py
+import subprocess, sys
+from board import pins
+def test_a(): assert pins.LED == 1
+def test_in_a_child():
+    subprocess.check_call([sys.executable, '-c', 'from board import pins; assert pins.LED == 1'])";
+
+#[test]
+fn an_installed_project_is_still_imported_from_the_copy() {
+    let layouts = [
+        (Pytest::Eight, ".", "./src", true),
+        (Pytest::Newest, "libs/board", "libs/board", true),
+        (Pytest::Newest, "libs/board", "libs/board/src", false),
+    ];
+    for (pytest, library, code, is_editable) in layouts {
+        let project = project(&PACKAGE.replace("LIB", library).replace("CODE", code));
+        let location = format!("./{library}");
+        install(&project, pytest, &["-e", &location][usize::from(!is_editable)..]);
+        let pins = format!("{code}/board/pins.py");
+        run(&project, &["--all"], &[]).is("passed");
+
+        // The working tree and the installed files stay right; only the index is wrong.
+        project.edit(&pins, "1", "2");
+        project.sh("git", &["add", &pins]);
+        project.edit(&pins, "2", "1");
+        assert_eq!(run(&project, &["--staged"], &[]).counts(), "collected=2 executed=2 failed=2");
+        project.sh("git", &["rm", "-qf", "--cached", &pins]);
+        run(&project, &["--staged"], &[]).is("collection_error");
+    }
+}
+
+#[test]
+fn project_code_from_outside_the_workspace_is_no_pass() {
+    let project = project("-- space/a.py\n-- test_a.py\ndef test_a(): import space.b");
+    project.write("space/b.py", "");
+    let conftest = format!("import sys\nsys.path.append('{}')", project.root.display());
+    project.write("conftest.py", conftest);
+    project.sh("git", &["add", "conftest.py"]);
+    for pytest in BOTH {
+        pytest.run(&project, &["--staged"]).is("foreign_import").says("space.b came from");
+    }
+}

@@ -1,0 +1,238 @@
+//! Edits that turn a suite red by a way that selectors tend to miss. Real pytest is the judge: the
+//! test that fails must be selected, and the test beside it must not.
+
+use crate::harness::{BOTH, Pytest, project, selected};
+use crate::support::Sandbox;
+
+const BYSTANDER: &str = "\n-- other/test_bystander.py\ndef test(): pass";
+
+#[derive(PartialEq)]
+enum Reach {
+    /// Only `tests/test_it.py` is selected.
+    Narrow,
+    /// The whole project is, for a reason.
+    Project,
+}
+
+/// `files` hold `'GOOD'` once, in the file that the edit breaks.
+#[track_caller]
+fn check(files: &str, reach: Reach) {
+    let file = files[..files.find("'GOOD'").unwrap()].rsplit("\n-- ").next().unwrap();
+    check_edit(files, reach, |project| {
+        project.edit(file.lines().next().unwrap(), "'GOOD'", "1 / 0")
+    });
+}
+
+#[track_caller]
+fn check_edit(files: &str, reach: Reach, edit: impl Fn(&Sandbox)) {
+    let project = project(&format!("{files}{BYSTANDER}"));
+    Pytest::Newest.plain(&project, &[]).expect(0);
+    edit(&project);
+    judge(&project, reach);
+}
+
+#[track_caller]
+fn judge(project: &Sandbox, reach: Reach) {
+    for pytest in BOTH {
+        assert_ne!(
+            pytest.plain(project, &["tests/test_it.py"]).status,
+            0,
+            "the edit breaks nothing"
+        );
+    }
+    let expected =
+        &["other/test_bystander.py", "tests/test_it.py"][usize::from(reach == Reach::Narrow)..];
+    let (status, names) = selected(project, &[]);
+    assert_eq!(names, expected, "{}", project.testsift(&["select"]).stdout);
+    assert_eq!(status, 0);
+}
+
+/// A package with one module to break, and a test with this body.
+fn package(test: &str) -> String {
+    format!("\n-- pkg/__init__.py\n-- pkg/mod.py\nX = 'GOOD'\n-- tests/test_it.py\n{test}")
+}
+
+#[test]
+fn conftest_and_what_it_imports() {
+    check("\n-- tests/conftest.py\n'GOOD'\n-- tests/test_it.py\ndef test(): pass", Reach::Narrow);
+    check(&package("def test(): pass\n-- tests/conftest.py\nimport pkg.mod"), Reach::Narrow);
+}
+
+#[test]
+fn a_conftest_with_a_session_wide_hook() {
+    let conftest = "-- tests/conftest.py\ndef pytest_collection_modifyitems(): import pkg.mod";
+    check(&package(&format!("def test(): pass\n{conftest}")), Reach::Project);
+}
+
+#[test]
+fn plugin_modules() {
+    check(
+        &package("def test(): pass\n-- conftest.py\npytest_plugins = ['pkg.mod']"),
+        Reach::Project,
+    );
+    check(
+        &package("def test(): pass\n-- pytest.ini\n[pytest]\naddopts = -p pkg.mod"),
+        Reach::Project,
+    );
+}
+
+#[test]
+fn a_parent_package() {
+    let files = "\n-- a/__init__.py\n'GOOD'\n-- a/b/c.py\n-- tests/test_it.py\nimport a.b.c\ndef test(): pass";
+    check(files, Reach::Narrow);
+}
+
+#[test]
+fn a_module_named_in_a_string() {
+    check(
+        &package("import importlib\ndef test(): importlib.import_module('pkg.mod')"),
+        Reach::Narrow,
+    );
+    check(
+        &package("from unittest import mock\n@mock.patch('pkg.mod.X', 1)\ndef test(): pass"),
+        Reach::Narrow,
+    );
+}
+
+#[test]
+fn a_computed_import() {
+    let load = "from importlib import import_module\ndef test(name='mod'): import_module";
+    check(&package(&format!("{load}(f'pkg.{{name}}')")), Reach::Narrow);
+    check(&package(&format!("{load}('.'.join(['pkg', name]))")), Reach::Narrow);
+}
+
+#[test]
+fn a_module_run_in_another_process() {
+    let start = "import subprocess, sys\ndef test(): subprocess.check_call";
+    let main = "-- pkg/__main__.py\nfrom . import mod";
+    check(&package(&format!("{start}([sys.executable, '-m', 'pkg'])\n{main}")), Reach::Narrow);
+    let script = format!("-- go.sh\nexec '{}' -m pkg.mod", Pytest::Newest.python());
+    check(&package(&format!("{start}(['sh', 'go.sh'])\n{script}")), Reach::Narrow);
+}
+
+#[test]
+fn a_data_file() {
+    let test = "def test(): assert open('data/' + 'a' + '.txt').read() == 'ok\\n'";
+    let project = project(&format!("-- data/a.txt\nok\n-- tests/test_it.py\n{test}{BYSTANDER}"));
+    project.write("data/a.txt", "changed");
+    project
+        .testsift(&["select"])
+        .expect(10)
+        .says("2 of 2 tests")
+        .says("UNEXPLAINED_PATH data/a.txt");
+    project.write("testsift.toml", "tests.'tests/test_it.py'.inputs = ['data/*.txt']");
+    judge(&project, Reach::Narrow);
+}
+
+#[test]
+fn pytests_settings() {
+    let files =
+        "\n-- pytest.ini\n-- tests/test_it.py\nimport warnings\ndef test(): warnings.warn('old')";
+    check_edit(files, Reach::Project, |p| {
+        p.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    });
+}
+
+#[test]
+fn a_module_behind_an_importer_in_another_encoding() {
+    // In Shift JIS, the second byte of this character is that of a backslash.
+    let importers: [&[u8]; 2] = [
+        b"# coding: latin-1\nname = 'caf\xe9'\nimport pkg.mod\n",
+        b"# coding: shift_jis\nname = '\x95\x5c'; import pkg.mod #'\n",
+    ];
+    for importer in importers {
+        let project = project(&(package("def test(): import old") + BYSTANDER));
+        project.write("old.py", importer);
+        project.commit();
+        Pytest::Newest.plain(&project, &[]).expect(0);
+        project.write("pkg/mod.py", "1 / 0");
+        judge(&project, Reach::Narrow);
+    }
+}
+
+#[test]
+fn a_support_module_beside_the_tests() {
+    let files =
+        "\n-- tests/helper.py\n'GOOD'\n-- tests/test_it.py\nimport helper\ndef test(): pass";
+    check(files, Reach::Narrow);
+    let importlib = "\n-- pytest.ini\n[pytest]\naddopts = --import-mode=importlib";
+    check(&(files.replace("import helper", "from tests import helper") + importlib), Reach::Narrow);
+}
+
+#[test]
+fn a_module_of_constants_imported_in_any_scope() {
+    check(&package("from pkg.mod import X\ndef test(): assert X"), Reach::Narrow);
+    check(
+        &package("class TestIt:\n    def test(self):\n        if True: from pkg import mod"),
+        Reach::Narrow,
+    );
+}
+
+#[test]
+fn what_a_doctest_imports() {
+    let settings = "-- pytest.ini\n[pytest]\naddopts = --doctest-modules --ignore=pkg";
+    check(&package(&format!("'''\n>>> from pkg import mod\n'''\n{settings}")), Reach::Narrow);
+}
+
+#[test]
+fn a_src_layout_and_a_namespace_package() {
+    let files = "
+-- pytest.ini
+[pytest]
+pythonpath = src
+-- src/space/deep/mod.py
+'GOOD'
+-- tests/test_it.py
+def test(): import space.deep.mod";
+    check(files, Reach::Narrow);
+}
+
+#[test]
+fn a_directory_put_on_the_path() {
+    check(&package("import sys\nsys.path.insert(0, 'pkg')\ndef test(): import mod"), Reach::Narrow);
+}
+
+#[test]
+fn star_imports_and_stubs() {
+    let front = "-- pkg/front.py\nfrom .mod import *\n-- pkg/mod.pyi\nX: str";
+    check(&package(&format!("def test(): import pkg.front\n{front}")), Reach::Narrow);
+    let listed = package("from pkg import *\ndef test(): pass");
+    check(&listed.replace("__init__.py", "__init__.py\n__all__ = ['mod']"), Reach::Narrow);
+}
+
+#[test]
+fn a_deleted_or_renamed_module() {
+    let files = package("from pkg import mod\ndef test(): pass");
+    check_edit(&files, Reach::Narrow, |p| _ = p.sh("rm", &["pkg/mod.py"]));
+    check_edit(&files, Reach::Narrow, |p| _ = p.sh("git", &["mv", "pkg", "renamed"]));
+}
+
+#[test]
+fn a_moved_module_with_relative_imports() {
+    let files = "
+-- a/front.py
+from . import back
+-- a/back.py
+-- b/back.py
+1 / 0
+-- tests/test_it.py
+def test():
+    try: import a.front
+    except ImportError: import b.front";
+    check_edit(files, Reach::Narrow, |p| _ = p.sh("git", &["mv", "a/front.py", "b/front.py"]));
+}
+
+#[test]
+fn a_new_module_that_hides_another() {
+    let files = "\n-- tests/test_it.py\ndef test(): from colorsys import rgb_to_hls";
+    check_edit(files, Reach::Narrow, |project| project.write("colorsys.py", ""));
+}
+
+#[test]
+fn a_deleted_or_added_conftest() {
+    let conftest = "-- tests/conftest.py\nimport pytest\n@pytest.fixture\ndef rig(): pass";
+    let files = format!("\n{conftest}\n-- tests/test_it.py\ndef test(rig): pass");
+    check_edit(&files, Reach::Narrow, |p| _ = p.sh("mv", &["tests/conftest.py", "unused.py"]));
+    let files = "\n-- tests/test_it.py\ndef test(): pass";
+    check_edit(files, Reach::Narrow, |project| project.write("tests/conftest.py", "1 / 0"));
+}
