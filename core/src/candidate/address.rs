@@ -144,12 +144,31 @@ fn path<'a>(
 /// How an expression or a binder holds its value: `value`, `own` or `borrow`.
 pub(super) fn ownership(program: &Program<'_>, node: NodeId) -> &'static str {
     let ty = program.type_of(node);
-    let binder = program.place_root(node).and_then(|root| program.binder(root)).unwrap_or(node);
-    let binder = program.node(binder);
     match program.is_owned(ty) {
         false if ty.is_view() => "borrow",
         false => "value",
-        true if binder.kind() == Kind::Param && binder.mode() == Mode::Borrow => "borrow",
+        true if is_lent(program, node) => "borrow",
         true => "own",
+    }
+}
+
+/// Whether a place or a binder is part of a `borrow` parameter or of a `match borrow`.
+fn is_lent(program: &Program<'_>, mut node: NodeId) -> bool {
+    loop {
+        let binder = program.place_root(node).and_then(|root| program.binder(root)).unwrap_or(node);
+        let encloses = |&outer: &NodeId| {
+            let found = program.node(outer);
+            found.kind() == Kind::Match && binder.0 < outer.0 + found.size()
+        };
+        let owner = match program.node(binder).kind() {
+            Kind::Param => return program.node(binder).mode() == Mode::Borrow,
+            Kind::Bind => (0..binder.0).rev().map(NodeId).find(encloses),
+            _ => None,
+        };
+        // A `match` without a mode takes its value as its scrutinee has it.
+        match owner.map(|owner| (owner, program.node(owner).mode())) {
+            Some((owner, Mode::Value)) => node = owner.first_child(),
+            other => return other.is_some_and(|(_, mode)| mode == Mode::Borrow),
+        }
     }
 }

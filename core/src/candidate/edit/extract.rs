@@ -1,10 +1,10 @@
 //! `extract_function`: an expression becomes a function, and a call takes its place.
 
 use super::{Editor, MAX_LIST};
-use crate::candidate::address::Expression;
+use crate::candidate::address::{Expression, ownership};
 use crate::candidate::refusal::{Checked, INTENT_CAPACITY, OWNED_CAPTURE, invalid, refuse};
 use crate::sink::Sink;
-use crate::spx::syntax::{Kind, Mode, NodeId};
+use crate::spx::syntax::{Kind, NodeId};
 use crate::spx::{Program, Shape};
 
 /// The binders outside an expression that it uses, in the order of their first use.
@@ -69,8 +69,7 @@ fn captures<'a>(program: &Program<'_>, expression: Expression<'a>) -> Checked<'a
         invalid("the expression uses {}, which is mutable")
             .about(name)
             .unless(!declared.is_mutable())?;
-        let borrowed =
-            ty.is_view() || declared.kind() == Kind::Param && declared.mode() == Mode::Borrow;
+        let borrowed = ownership(program, binder) == "borrow";
         invalid("the expression uses {}, which is borrowed").about(name).unless(!borrowed)?;
         if program.is_owned(ty) {
             owners += 1;

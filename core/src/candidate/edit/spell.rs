@@ -21,17 +21,26 @@ pub(super) enum Class {
 
 /// Whether a function or a type called `name` could be added to `module` and change no meaning.
 pub(super) fn is_free(program: &Program<'_>, module: ModuleId, kind: Kind, name: &str) -> bool {
+    let syntax = program.syntax(module);
+    // A name that is not declared can still be in use: for a host call, a collection or a parameter.
+    let is_unused = |kinds: &[Kind]| {
+        let mut nodes = syntax.subtree(syntax.root());
+        !nodes.any(|node| {
+            kinds.contains(&syntax.kind(node))
+                && program.target(node).is_none()
+                && syntax.name(node) == name
+        })
+    };
     if kind == Kind::Function {
         return name != "main"
             && Builtin::named(name).is_none()
-            && program.lookup_function(module, name).is_none();
+            && program.lookup_function(module, name).is_none()
+            && is_unused(&[Kind::Call]);
     }
-    let syntax = program.syntax(module);
-    let is_parameter = |node| syntax.kind(node) == Kind::TypeParam && syntax.name(node) == name;
     name != "Slice"
         && Ty::named(name).is_none()
         && program.lookup_type(module, name).is_none()
-        && !syntax.subtree(syntax.root()).any(is_parameter)
+        && is_unused(&[Kind::Type, Kind::TypeParam])
 }
 
 /// The least N for which `prefix` and N, or any greater number, is in none of `texts`.

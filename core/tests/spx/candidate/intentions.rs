@@ -91,6 +91,8 @@ fn a_rename_needs_a_new_free_name_and_an_explicit_own_target() {
     for name in ["", "1a", "a b", "é", "a() -> i64 { 0 } fn b", &"a".repeat(129)] {
         shop.refuses(rename("net", name), "G225", "is no name");
     }
+    let hosted = Held::single(r#"@id("f") fn f() -> i64 { let n = args_len(); 0 }"#, "0");
+    hosted.refuses(rename("f", "args_len"), "G225", "is taken");
     shop.refuses(rename("net", "while"), "G225", "keyword");
     shop.refuses(rename("main", "start"), "G225", "`main`");
     shop.refuses(rename("nope", "x"), "G225", "no declaration has the id `nope`");
@@ -314,12 +316,16 @@ fn extraction_refuses_what_a_call_could_not_do() {
         @id("v") fn v(s: borrow Slice<u8>) -> usize { byte_len(s) }
         @id("q") fn q(o: Option<i64>) -> Option<i64> requires true { Option<i64>::Some { value: o? } }
         @id("o") fn o(r: own R) -> Bytes { r.b }
+        @id("l") fn l(r: own R) -> usize { match borrow r { R { b } => byte_len(bytes_as_slice(b)), } }
+        @id("k") fn k(r: borrow R) -> usize { match r { R { b } => byte_len(bytes_as_slice(b)), } }
         @id("s") fn s(a: string, b: string) -> string { string_concat(a, b) }
         @id("b") fn b(x: own Bytes) -> Bytes { bytes_set(x, 0usize, 1u8) }"#;
     let held = Held::single(declarations, "0");
     held.refuses(extract("m", "body.tail.left"), "G225", "mutable");
     held.refuses(extract("m", "body.tail.right"), "G225", "mutable");
     held.refuses(extract("v", "body.tail"), "G225", "borrowed");
+    held.refuses(extract("l", "body.tail.arm.0.value"), "G225", "borrowed");
+    held.refuses(extract("k", "body.tail.arm.0.value"), "G225", "borrowed");
     held.refuses(extract("q", "body.tail"), "G225", "`?`");
     held.refuses(extract("q", "requires.0"), "G225", "contract");
     held.refuses(extract("o", "body.tail"), "G506", "`r`");

@@ -8,5 +8,6 @@ mod intentions;
 mod limits;
 mod moves;
 mod plans;
+mod properties;
 mod shapes;
 mod signatures;
