@@ -41,9 +41,9 @@ pub fn covers(pattern: &[u8], path: &[u8]) -> bool {
     core::iter::once(path).chain(crate::path::ancestors(path)).any(|p| matches_path(pattern, p))
 }
 
-/// Whether `byte` needs a backslash to stand for itself in a pattern.
+/// Whether `byte` needs a backslash to stand for itself in a pattern of `testsift.toml`.
 pub fn is_special(byte: u8) -> bool {
-    matches!(byte, b'*' | b'?' | b'[' | b'\\')
+    matches!(byte, b'*' | b'?' | b'[' | b'\\' | b'{' | b'!')
 }
 
 /// Writes a pattern that matches only `text`.

@@ -112,8 +112,8 @@ pub fn describe(
         Ok(()) => Ok(()),
         Err(Problem::Full(full)) => Err(full),
         Err(problem) => {
-            graph.global_gap(GapKind::NoBuildGraph, problem.shown(&paths))?;
-            connect::explain_changed_paths(evidence, graph)
+            findings(Finding::Reconfigure);
+            graph.global_gap(GapKind::NoBuildGraph, problem.shown(&paths))
         }
     }
 }

@@ -115,6 +115,13 @@ fn match_path(snapshot: &Snapshot<'_>, path: &[u8], mut reach: impl FnMut(&Node<
             .take_while(|node| node.name.bytes().take(path.len() + 1).eq(prefix()))
             .for_each(|node| reach(&node));
     }
+    for pattern in snapshot.nodes_of(Kind::Pattern).filter(|node| !node.flags.has(Flags::IGNORES)) {
+        let text = pattern.name.parts()[1];
+        if text.strip_prefix(b"/").unwrap_or(text).iter().copied().take(path.len() + 1).eq(prefix())
+        {
+            reach(&pattern);
+        }
+    }
     matched
 }
 

@@ -6,7 +6,7 @@ use super::{Cause, Selection, Status};
 use crate::declare::{TomlChar, toml_chars};
 use crate::glob;
 use crate::graph::{Kind, NodeId, Via};
-use crate::ledger::{GapKind, Remedy, Trigger};
+use crate::ledger::{Effect, GapKind, Remedy, Trigger};
 use crate::sink::Printable;
 use crate::snapshot::{Name, Note};
 
@@ -76,9 +76,14 @@ impl<'a> Selection<'a> {
             detail,
         };
         let doubt = self.request.doubt.map(|detail| gap(GapKind::UnknownChange, b"", detail));
+        // Where there is no graph to explain them, a gap for each path would bury the one that matters.
+        let has_graph = self
+            .snapshot
+            .gaps()
+            .all(|(kind, note)| note.node.is_some() || kind.effect() < Effect::EveryTest);
         let unexplained = self
             .changed_paths()
-            .filter(|&(_, status)| status == Status::Unexplained)
+            .filter(move |&(_, status)| has_graph && status == Status::Unexplained)
             .map(move |(path, _)| gap(GapKind::UnexplainedPath, path, b""));
         let stored = self.snapshot.gaps().filter_map(|(kind, note)| self.applied(kind, note));
         doubt.into_iter().chain(unexplained).chain(stored)

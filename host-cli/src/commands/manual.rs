@@ -17,12 +17,14 @@ pub(crate) fn completions(shell: clap_complete::Shell) -> Result<u8> {
 pub(crate) fn man() -> Result<u8> {
     let mut page = Vec::new();
     let mut render = || -> std::io::Result<()> {
-        let top = Man::new(Cli::command());
+        let mut cli = Cli::command().disable_help_subcommand(true);
+        cli.build();
+        let top = Man::new(cli.clone());
         top.render_title(&mut page)?;
         top.render_name_section(&mut page)?;
         top.render_synopsis_section(&mut page)?;
         top.render_options_section(&mut page)?;
-        write_commands(&Cli::command(), "testsift", &mut page)?;
+        write_commands(&cli, "testsift", &mut page)?;
         top.render_extra_section(&mut page)
     };
     render().map_err(|error| Error::new(exit::INTERNAL, error))?;

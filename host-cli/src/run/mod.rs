@@ -52,7 +52,6 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     let mut ecosystems = ecosystem::discover(&project)?;
     let state = Change::uncommitted(&project)?;
     let mut change = find_change(&project, args, &state)?;
-    let receipt_file = args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt()));
     let source = receipt::Source::of(&project, &state);
 
     process::catch_interrupts();
@@ -92,6 +91,7 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     parts.iter_mut().for_each(Part::account_for_chosen);
 
     let outcome = Outcome::of_parts(parts.iter().map(Part::outcome));
+    let receipt_file = args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt()));
     if let Some(file) = &receipt_file {
         let receipt =
             receipt::Receipt { selection: &selection, args, source: &source, parts: &parts };

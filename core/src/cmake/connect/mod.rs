@@ -119,26 +119,9 @@ pub(super) fn all(
     connector.compare(listing, arena)
 }
 
-/// Without a build graph every test is selected anyway, and a gap for each changed path would only
-/// bury the one that matters.
-pub(super) fn explain_changed_paths(
-    evidence: &Evidence<'_>,
-    graph: &mut Builder<'_>,
-) -> Result<(), Full> {
-    for path in changed_names(evidence) {
-        let file = graph.node(Kind::File, path)?;
-        graph.mark(file, Flags::EXPLAINS);
-    }
-    Ok(())
-}
-
-fn changed_names<'a>(evidence: &Evidence<'a>) -> impl Iterator<Item = &'a [u8]> + use<'a> {
-    evidence.changed.split(|&b| b == 0).filter(|path| !path.is_empty())
-}
-
 impl Connector<'_, '_, '_, '_> {
     fn note_change(&mut self) -> Result<(), Full> {
-        for name in changed_names(self.evidence) {
+        for name in self.evidence.changed.split(|&b| b == 0).filter(|path| !path.is_empty()) {
             let path = self.paths.exact(&join(self.evidence.project_root, name)?)?;
             self.paths[path].set(Mark::Changed);
             self.changed.push(path)?;

@@ -171,6 +171,10 @@ impl Connector<'_, '_, '_, '_> {
                 {
                     self.connect_named_directory(step, directory, declared)?;
                 }
+            } else if position == 3 && word == b"cmake_transform_depfile" {
+                // This is CMake's own housekeeping, whatever directories it names.
+                while words.next(&mut word) == Some(Token::Word) {}
+                position = 0;
             } else if position > 0 {
                 let via = if position == 1 { Via::Runs } else { Via::Names };
                 self.each_named_path(directory, &word, &mut |this, path| {

@@ -116,9 +116,8 @@ impl Selection<'_> {
     fn write_clearance(&self, test: NodeId, style: Style, sink: &mut dyn Sink) {
         writeln!(sink, "\n{}", style.paint(Style::BOLD, "It uses"));
         for node in self.snapshot.nodes() {
-            if let Some((via, _)) = node.edges().find(|&(via, to)| to == test && via != Via::Needs)
-            {
-                write_hop(Hop { via: Some(via), ..self.hop(node.id) }, style, sink);
+            if node.edges().any(|(via, to)| to == test && via != Via::Needs) {
+                write_hop(Hop { via: None, ..self.hop(node.id) }, style, sink);
             }
         }
         writeln!(sink, "\n{}", style.paint(Style::BOLD, "The change"));
@@ -210,7 +209,11 @@ fn write_hop(hop: Hop<'_>, style: Style, sink: &mut dyn Sink) {
     );
     match hop.via {
         Some(via) => {
-            writeln!(sink, " {}", style.paint(Style::DIM, format_args!("({} it)", via.name())))
+            writeln!(
+                sink,
+                " {}",
+                style.paint(Style::DIM, format_args!("({} the above)", via.name()))
+            )
         }
         None => sink.put(b"\n"),
     }

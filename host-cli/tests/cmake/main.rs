@@ -1,0 +1,15 @@
+//! End-to-end tests of CMake projects, with the real CMake, Ninja, Make, compilers and QEMU.
+
+mod changes;
+mod configuration;
+mod damage;
+mod features;
+mod firmware;
+mod outputs;
+mod project;
+mod records;
+mod reply;
+mod running;
+mod snapshots;
+#[path = "../support/mod.rs"]
+pub mod support;
