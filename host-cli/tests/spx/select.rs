@@ -94,17 +94,17 @@ fn why_shows_the_chain_of_calls() {
     expect![[r#"
         tests.heat is selected:
             symbol    cell.is-safe
-            symbol    policy.phase-of (refers to it)
-            symbol    policy.milliamps (refers to it)
-            symbol    tests.heat (refers to it)
-            test      tests.heat (runs it)
+            symbol    policy.phase-of (refers to the above)
+            symbol    policy.milliamps (refers to the above)
+            symbol    tests.heat (refers to the above)
+            test      tests.heat (runs the above)
     "#]]
     .assert_eq(&project.testsift(&["why", "tests.heat"]).expect(0).stdout);
     expect![[r#"
         tests.backoff is not selected: the change reaches nothing that it uses.
 
         It uses
-            symbol    tests.backoff (runs it)
+            symbol    tests.backoff (runs the above)
 
         The change
             src/cell.spx (explained)
