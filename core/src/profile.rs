@@ -71,7 +71,7 @@ macro_rules! limits {
 
 limits! {
     //                                              mcu         appliance     host
-    pub MEMORY "bytes of working memory":           100 * KIB,  3840 * KIB,   3584 * MIB;
+    pub MEMORY "bytes of working memory":           107 * KIB,  3840 * KIB,   3584 * MIB;
 
     // Building a graph. Reading a snapshot needs only working memory.
     pub NODES "graph nodes":                        256,        8_192,        1_500_000;
@@ -116,7 +116,7 @@ limits! {
     // Semaprax. Trees, code and run-time values need only working memory.
     pub SPX_TYPES "Semaprax types":                 64,         2_048,        65_000;
     pub SPX_TYPE_PARTS "names in one type":         32,         32,           32;
-    pub SPX_HEAP_BYTES "bytes of run-time strings": 100 * KIB,  3840 * KIB,   256 * MIB;
+    pub SPX_HEAP_BYTES "bytes of run-time strings": 107 * KIB,  3840 * KIB,   256 * MIB;
     pub SPX_FRAME_VALUES "values in one function":  65_535,     65_535,       65_535;
 }
 

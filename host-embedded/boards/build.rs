@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
+const BOARDS: &[(&str, bool)] =
+    &[("stm32f405", cfg!(feature = "stm32f405")), ("mps2-an386", cfg!(feature = "mps2-an386"))];
+
 fn main() {
     if let Err(message) = prepare() {
         println!("cargo::error={message}");
@@ -11,10 +14,9 @@ fn main() {
 
 fn prepare() -> Result<(), String> {
     let out = PathBuf::from(env::var_os("OUT_DIR").ok_or("OUT_DIR is not set")?);
-    let board = match (cfg!(feature = "stm32f405"), cfg!(feature = "mps2-an386")) {
-        (true, false) => "stm32f405",
-        (false, true) => "mps2-an386",
-        _ => return Err("choose one board by its feature, or run host-embedded/build".into()),
+    let chosen: Vec<_> = BOARDS.iter().filter(|(_, is_chosen)| *is_chosen).collect();
+    let [(board, _)] = chosen[..] else {
+        return Err("choose one board by its feature, or run host-embedded/build".into());
     };
     println!("cargo::rerun-if-changed=memory");
     let stack = match number("TESTSIFT_STACK_BYTES")? {

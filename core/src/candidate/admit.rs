@@ -149,11 +149,12 @@ fn write_draft(
     let mut writer = DraftWriter { shelf, text_at };
     for index in 0..files {
         let file = old.file(index);
-        let base = writer.copy(old.text(file.base))?;
         let current = match edits.touch(index) {
             true => writer.edit(old, index, edits, report)?,
             false => writer.copy(old.text(file.current))?,
         };
+        // Copied second, so that the edit has that memory too.
+        let base = writer.copy(old.text(file.base))?;
         writer.set(size_of::<Head>(), index, File { base, current, ..file });
     }
     for index in 0..old.step_count() {

@@ -1,7 +1,8 @@
 //! What `testsift spx apply`, `plan` and `execute` print. It is written here so that the CLI and a
 //! board give the same bytes.
 
-use super::{Base, CandidateTestPolicy, ProjectCandidate};
+use super::execute::cancelled_at_once;
+use super::{Base, CandidateTestPolicy, ProjectCandidate, admit};
 use crate::sink::Sink;
 use crate::spx::{Cancelled, Diagnostic, Failure, Report, Run, Severity, Source};
 use crate::storage::Arena;
@@ -32,30 +33,44 @@ impl Command {
         report: Report<'_>,
         sink: &mut dyn Sink,
     ) -> Result<Run<bool>, Failure> {
-        let arena = &mut arena.scratch();
-        let Some(candidate) =
-            ProjectCandidate::derive_until(base, intents, cancelled, arena, report)?
-        else {
-            return Ok(super::execute::cancelled_at_once());
+        let digest = {
+            let arena = &mut arena.scratch();
+            let derived = ProjectCandidate::derive_until(base, intents, cancelled, arena, report)?;
+            let Some(candidate) = derived else { return Ok(cancelled_at_once()) };
+            self.print(&candidate, report, sink)?;
+            candidate.digest()
         };
-        let digest = candidate.digest();
+        let Command::Execute(policy) = self else { return Ok(Run::Finished(true)) };
+
+        // The replay takes the candidate's place in memory: a board has no room for both. Equal
+        // digests mean equal reports, which hold the whole history and every changed source.
+        let (arena, report) = (&mut arena.scratch(), &mut admit::errors_only(report));
+        let replayed = ProjectCandidate::derive_until(base, intents, cancelled, arena, report)?;
+        let Some(replayed) = replayed else { return Ok(cancelled_at_once()) };
+        replayed.require(digest, report)?;
+        Ok(replayed.execute_replayed(&policy, cancelled, arena, report)?.map(|tests| {
+            tests.write_json(sink);
+            tests.passed()
+        }))
+    }
+
+    /// Prints what needs no test to be run.
+    fn print(
+        self,
+        candidate: &ProjectCandidate<'_>,
+        report: Report<'_>,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Failure> {
         match self {
             Command::Diff => {
-                warn_of_reformatting(&candidate, report);
+                warn_of_reformatting(candidate, report);
                 candidate.write_diff(sink);
             }
             Command::Report => candidate.write_report(sink),
-            Command::Plan => candidate.test_plan(digest, report)?.write_json(sink),
-            Command::Execute(policy) => {
-                let run = candidate
-                    .execute_tests_cancellable(digest, &policy, cancelled, arena, report)?;
-                return Ok(run.map(|tests| {
-                    tests.write_json(sink);
-                    tests.passed()
-                }));
-            }
+            Command::Plan => candidate.test_plan(candidate.digest(), report)?.write_json(sink),
+            Command::Execute(_) => {}
         }
-        Ok(Run::Finished(true))
+        Ok(())
     }
 }
 

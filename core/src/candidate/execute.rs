@@ -133,8 +133,19 @@ impl<'a> ProjectCandidate<'a> {
         if cancelled() || !self.confirm(cancelled, arena.scratch(), report)? {
             return Ok(cancelled_at_once());
         }
+        self.execute_replayed(policy, cancelled, arena, report)
+    }
+
+    /// Runs the tests of a candidate that a replay has confirmed.
+    pub(super) fn execute_replayed(
+        &self,
+        policy: &CandidateTestPolicy,
+        cancelled: Cancelled<'_>,
+        arena: &mut Arena<'a>,
+        report: Report<'_>,
+    ) -> Result<Run<CandidateTestReport<'a>>, Failure> {
         let mut tests = CandidateTestReport {
-            plan: self.test_plan(expected, report)?,
+            plan: self.test_plan(self.digest(), report)?,
             policy: *policy,
             envelope: &[],
             outcome: Outcome { digest: Digest([0; 32]), steps_used: 0, passed: false },

@@ -142,7 +142,7 @@ fn a_run_that_outgrows_the_profile_has_no_outcome() {
         "",
         "let a = bytes_zeroed(65536usize); let b = bytes_zeroed(65536usize); 0",
     );
-    expect!["the mcu profile has room for 102400 bytes of working memory; appliance has 3932160"]
+    expect!["the mcu profile has room for 109568 bytes of working memory; appliance has 3932160"]
         .assert_eq(&project.run(Profile::Mcu, 100).unwrap_err());
     assert_eq!(project.run(Profile::Appliance, 100), Ok((Outcome::Returned(0), 8)));
 }

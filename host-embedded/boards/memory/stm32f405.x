@@ -5,5 +5,5 @@ MEMORY
   RAM   : ORIGIN = 0x20000000, LENGTH = 128K
 }
 
-_default_stack_bytes = 26K;
+_default_stack_bytes = 20K;
 _flash_budget = 512K;

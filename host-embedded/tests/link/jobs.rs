@@ -2,11 +2,11 @@
 
 use testsift_core::declare::{Declaration, Lifetime};
 use testsift_core::graph::{Builder, Runner};
-use testsift_core::ledger::Strictness;
-use testsift_core::link::{Console, Fault, Job, Query, Task, View};
+use testsift_core::link::{Action, Console, Fault, Job, Project, Query, Task, View};
 use testsift_core::profile::Profile;
 use testsift_core::selection::{Format, Request, Shard, Style};
 use testsift_core::snapshot::{Provenance, Snapshot};
+use testsift_core::spx::{self, Limits, Source};
 use testsift_core::storage::Arena;
 
 use crate::bench::{Answer, append};
@@ -42,7 +42,6 @@ impl<'a> Work<'a> {
     pub(crate) fn select(snapshot: &'a [u8], paths: &str, views: &[View]) -> Self {
         let mut request = Request::default();
         request.paths = paths.as_bytes();
-        request.strictness = Strictness::Local;
         Work::new(&Job::Select(Query { request, views: views.try_into().unwrap() }), Some(snapshot))
     }
 
@@ -69,6 +68,41 @@ impl<'a> Work<'a> {
         ];
         let count = random.usize(1..3);
         Work::select(snapshot, &paths, &random.choose_multiple(views, count))
+    }
+
+    /// Runs a Semaprax test that counts to `count`, with fuel for about 3,000 turns of its loop.
+    /// It takes long enough for the board to be asked how it is getting on.
+    pub(crate) fn counting(count: &str) -> Self {
+        let manifest = br#"schema = "semaprax.project.v1"
+            name = "count"
+            entry = "app"
+            sources = ["app.spx", "tests.spx"]
+            web_exports = ["count"]
+            tests = ["tests"]"#;
+        let app = r#"module app;
+            @id("count") fn count(to: i64) -> i64 { let mut n = 0; while n < to { n = n + 1; 0 } n }
+            @id("app.main") fn main() -> i64 { 0 }"#;
+        let tests = format!(
+            r#"module tests;
+            use function @id("count") from app as count;
+            @id("tests.main") fn main() -> i64 {{ count({count}) % 2 }}"#
+        );
+        let files =
+            [Source { path: "app.spx", text: app }, Source { path: "tests.spx", text: &tests }];
+        let mut sources = Vec::new();
+        Project::pack_sources(&&files[..], &mut |more: &[u8]| sources.extend_from_slice(more));
+        let limits = Limits::new(30_000, 4096, &mut |_| {}).unwrap();
+        let action = Action::Project(spx::Command::Envelope(limits));
+        let sources = str::from_utf8(&sources).unwrap();
+        Work::new(&Job::Semaprax(Project { action, manifest, sources }), None)
+    }
+
+    /// A test that passes, fails, runs out of fuel or does not compile.
+    pub(crate) fn random_test(random: &mut fastrand::Rng) -> Self {
+        match random.u32(..5000) {
+            ..500 => Work::counting("true"),
+            count => Work::counting(&count.to_string()),
+        }
     }
 
     pub(crate) fn task(&self) -> Task<'_> {

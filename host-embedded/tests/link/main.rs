@@ -2,5 +2,6 @@
 
 mod bench;
 mod jobs;
+mod manual;
 mod noise;
 mod recovery;

@@ -1,6 +1,6 @@
 //! A thousand seeded requests to one board, through a line that does its worst.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -109,7 +109,10 @@ fn a_bad_line_gives_the_right_answer_or_a_typed_error() {
     let snapshots = [8, 12, 40].map(jobs::snapshot);
     let mut random = Rng::with_seed(0x11ac);
     let works: Vec<_> = (0..REQUESTS)
-        .map(|_| Work::random_selection(&snapshots[random.usize(..3)], &mut random))
+        .map(|_| match snapshots.get(random.usize(..4)) {
+            Some(snapshot) => Work::random_selection(snapshot, &mut random),
+            None => Work::random_test(&mut random),
+        })
         .collect();
     let mut weather = Weather { random, severity: 0.0, history: Default::default() };
     let (mut waiting, mut current) = (works.iter(), None);
@@ -133,4 +136,22 @@ fn a_bad_line_gives_the_right_answer_or_a_typed_error() {
     // Every kind of end must occur, or the line was too kind to prove anything.
     assert_eq!(ends.len(), 4, "{ends:?}");
     assert!(ends["right"] > REQUESTS / 2, "{ends:?}");
+}
+
+/// A CRC lets a client's own mistakes through, so jobs are checked on their own.
+#[test]
+fn a_job_with_a_changed_byte_gets_an_answer_or_a_typed_error() {
+    let snapshot = jobs::snapshot(8);
+    let mut random = Rng::with_seed(0xbad);
+    let mut statuses = BTreeSet::new();
+    for round in 0..1500 {
+        let mut work = match round % 2 {
+            0 => Work::random_selection(&snapshot, &mut random),
+            _ => Work::counting("6"),
+        };
+        let at = random.usize(..work.job.len());
+        work.job[at] = random.u8(..);
+        statuses.insert(work.answer().ok().map(|(status, _)| status));
+    }
+    assert!([None, Some(0), Some(10), Some(65)].iter().all(|status| statuses.contains(status)));
 }

@@ -158,13 +158,25 @@ fn a_board_gives_up_on_a_host_that_vanished() {
 }
 
 #[test]
-fn a_cancelled_job_releases_no_output() {
+fn a_job_is_cancelled_while_it_writes_or_while_it_computes() {
     let snapshot = jobs::snapshot(20);
-    let (ended, _) = send(None, &[Work::long_answer(&snapshot).task()], |line, exchange| {
+    let works = [Work::long_answer(&snapshot), Work::counting("9999")];
+    let (ended, _) = send(None, &works.each_ref().map(Work::task), |line, exchange| {
         if is_running(line) {
             exchange.client.cancel();
         }
         Ok(true)
     });
-    assert_eq!(ended[0].result, Err(Error::Fault(Fault::Cancelled)));
+    for Ended { result, .. } in ended {
+        assert_eq!(result, Err(Error::Fault(Fault::Cancelled)));
+    }
+}
+
+#[test]
+fn a_semaprax_job_takes_the_snapshots_memory() {
+    let snapshot = jobs::snapshot(40);
+    let (select, test) = (Work::select(&snapshot, "src/t7.c\0", NAMES), Work::counting("8"));
+    let ended = send_in_peace(None, &[select.task(), test.task(), select.task()]);
+    assert_eq!(ended[1].result.as_ref().unwrap().0, 0);
+    assert_eq!((&ended[2].result, ended[2].bytes_sent), (&ended[0].result, ended[0].bytes_sent));
 }
