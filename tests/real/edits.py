@@ -168,7 +168,8 @@ class Tree:
         run("cmake", "--build", "build", f"-j{self.args.jobs}", cwd=self.root)
 
     def failing(self) -> list[str]:
-        words = ["ctest", f"-j{self.args.jobs}", "--timeout", "900"]
+        # Some of Mbed TLS's test certificates have expired since its release.
+        words = ["faketime", "2023-04-01", "ctest", f"-j{self.args.jobs}", "--timeout", "900"]
         output = run(*words, cwd=self.root / "build", allowed=(0, 8))
         return sorted(re.findall(r"^\s+\d+ - (\S+) \(", output, re.MULTILINE))
 

@@ -149,6 +149,9 @@ pub(super) struct Rule {
     pub(super) recorded_ns: u64,
     /// When `.ninja_log` last found its output current.
     pub(super) checked_ns: u64,
+    /// Ninja's hash of its command now, and when it last ran. They are equal if either is unknown.
+    pub(super) command_hash: u64,
+    pub(super) logged_hash: u64,
     /// Where the path numbers of its record lie in [`Build::deps_log`].
     pub(super) logged_inputs: [u32; 2],
     traits: u32,
@@ -228,9 +231,14 @@ impl<'m> Build<'m> {
 
     /// Keeps what `write` produces.
     pub(super) fn store(&mut self, write: impl FnOnce(&mut dyn Sink)) -> Result<TextId, Full> {
-        self.draft.clear();
-        self.draft.write(write)?;
+        self.draft(write)?;
         self.texts.intern(&self.draft).map(TextId::at)
+    }
+
+    /// What `write` produces, until the next text is written.
+    pub(super) fn draft(&mut self, write: impl FnOnce(&mut dyn Sink)) -> Result<&[u8], Full> {
+        self.draft.clear();
+        self.draft.write(write).map(|()| &*self.draft)
     }
 
     /// Adds what `write` produces to a list of texts.

@@ -91,12 +91,36 @@ impl<'a> Iterator for Records<'a> {
     }
 }
 
-/// Each output of a `.ninja_log` with the time that Ninja holds it current for, oldest entry
-/// first. Lines that are not entries are passed over.
-pub(crate) fn log_entries(text: &[u8]) -> impl Iterator<Item = (&[u8], u64)> {
-    text.split(|&b| b == b'\n').filter_map(|line| {
-        let mut fields = line.split(|&b| b == b'\t').skip(2);
-        let (time, output, _hash) = (fields.next()?, fields.next()?, fields.next()?);
-        Some((output, core::str::from_utf8(time).ok()?.parse().ok()?))
-    })
+/// The text of a `.ninja_log`.
+#[derive(Clone, Copy)]
+pub(crate) struct Log<'a>(pub(crate) &'a [u8]);
+
+/// One run of one step.
+pub(crate) struct Entry<'a> {
+    pub(crate) output: &'a [u8],
+    /// The time that Ninja holds the output current for.
+    pub(crate) checked_ns: u64,
+    pub(crate) command_hash: u64,
+}
+
+impl<'a> Log<'a> {
+    /// The entries, oldest first. Lines that are not entries are passed over.
+    pub(crate) fn entries(self) -> impl Iterator<Item = Entry<'a>> {
+        let number =
+            |text, radix| u64::from_str_radix(core::str::from_utf8(text).ok()?, radix).ok();
+        self.0.split(|&b| b == b'\n').filter_map(move |line| {
+            let mut fields = line.split(|&b| b == b'\t').skip(2);
+            let (time, output, hash) = (fields.next()?, fields.next()?, fields.next()?);
+            Some(Entry { output, checked_ns: number(time, 10)?, command_hash: number(hash, 16)? })
+        })
+    }
+
+    /// The hash that this log would have for `command`, if its version is known.
+    pub(crate) fn hash(self, command: &[u8]) -> Option<u64> {
+        match self.0.strip_prefix(b"# ninja log v")? {
+            [b'5' | b'6', b'\n', ..] => Some(murmur2::murmur64a(command, 0xdeca_fbad_deca_fbad)),
+            [b'7', b'\n', ..] => Some(rapidhash::rapidhash(command)),
+            _ => None,
+        }
+    }
 }

@@ -83,6 +83,9 @@ fn check(tools: Tools, options: &[&str]) {
     }
     assert!(wrong.is_empty(), "{tools:?}\n{}", wrong.join("\n"));
 
+    project
+        .with_change(&["run", "--no-build"], &["lib/objects.c", "lib/hidden.c", "tools/tool.c"])
+        .expect(0);
     let targets = |path| project.with_change(&["select", "--format=targets"], &[path]).stdout;
     assert_eq!(targets("lib/hidden.c"), "shared_test\n");
     assert_eq!(targets("data/named.txt"), "copy_named\nrunner\n");

@@ -21,6 +21,20 @@ fn a_change_is_selected_before_it_is_built() {
 }
 
 #[test]
+fn a_tree_that_was_configured_anew_but_not_built_is_stale() {
+    for tools in [NINJA, NEW_NINJA, MAKE] {
+        let files =
+            PAIR.replace("check(b", "target_compile_definitions(a PRIVATE ${DEFINES})\ncheck(b");
+        let project = Project::built(tools, &files);
+        project.tick().sh("cmake", &["-DCMAKE_EXE_LINKER_FLAGS=-s", "build"]);
+        assert_eq!(project.selects(&[]), "");
+        project.testsift(&["run", "--all", "--no-build"]).expect(1).says("stale_build");
+        project.sh("cmake", &["-DDEFINES=MORE", "build"]);
+        assert_eq!(project.selects(&[]), "a +STALE_EVIDENCE");
+    }
+}
+
+#[test]
 fn an_unbuilt_target_is_a_gap_only_for_its_own_tests() {
     for tools in [NINJA, MAKE] {
         let files = PAIR

@@ -53,6 +53,20 @@ impl Connector<'_, '_, '_, '_> {
         newest.after(built_ns).map_or(Ok(()), |input| self.report_stale(id, input, "is newer"))
     }
 
+    /// Whether CMake has given the step another command since it last ran. A tree from elsewhere
+    /// may have had its paths rewritten, which changes every command.
+    pub(super) fn has_new_command(&self, id: RuleId) -> bool {
+        self.build[id].command_hash != self.build[id].logged_hash && !self.paths.is_relocated()
+    }
+
+    /// Other flags can make a step read other files.
+    pub(super) fn check_command(&mut self, id: RuleId) -> Result<(), Full> {
+        match self.has_new_command(id) {
+            true => self.report_stale(id, self.build[id].output, "was made by another command"),
+            false => Ok(()),
+        }
+    }
+
     /// Checks an input that the build tool does not know. A file that was moved into place keeps
     /// its old time, so for a changed one the time of the move counts.
     pub(super) fn check_missed_input(

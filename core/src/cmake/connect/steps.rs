@@ -44,6 +44,11 @@ impl Connector<'_, '_, '_, '_> {
         if rule.is(Trait::HasRecord) && step.target.is_none() || rule.is(Trait::Logged) {
             self.read_record(id, &mut inputs, arena.scratch())?;
         }
+        if let Some(&command) =
+            inputs.iter().find(|&&input| self.paths.file_name(input) == b"link.txt")
+        {
+            step.newest_input.offer(self.paths, command);
+        }
         inputs.retain(|&input| !self.is_bookkeeping(input));
         inputs.iter().try_for_each(|&input| self.connect_declared(&mut step, input))?;
         for command in build.texts(rule.commands) {
@@ -289,11 +294,16 @@ impl Connector<'_, '_, '_, '_> {
             _ if rule.is(Trait::Phony) => {}
             // What a link reads does not depend on when it last ran, so this is no gap.
             built_ns if is_link => {
-                if built_ns.is_none_or(|built_ns| step.newest_input.after(built_ns).is_some()) {
+                let is_older =
+                    built_ns.is_none_or(|built_ns| step.newest_input.after(built_ns).is_some());
+                if is_older || self.has_new_command(step.id) {
                     self.mark_outdated(step.id);
                 }
             }
-            Some(built_ns) => self.check_declared_input(step.id, step.newest_input, built_ns)?,
+            Some(built_ns) => {
+                self.check_declared_input(step.id, step.newest_input, built_ns)?;
+                self.check_command(step.id)?;
+            }
             // A custom target has no output, but what it wrote tells when it last ran.
             None => {
                 let newer = step

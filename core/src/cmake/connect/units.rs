@@ -63,6 +63,7 @@ impl Connector<'_, '_, '_, '_> {
         }
         if let Some(built_ns) = object_ns.into_iter().chain(recorded_ns).min() {
             self.check_declared_input(id, newest, built_ns)?;
+            self.check_command(id)?;
             self.check_hidden_inputs(id, &inputs, built_ns)?;
         }
         Ok(self.connect_system_directories(id, object_ns)?)

@@ -3,9 +3,9 @@
 //! Whatever describes the build as a whole must be complete, or there is no build graph. The
 //! records of single rules are left for later, where a broken one costs only its own rule.
 
-mod link_rules;
 mod makefiles;
 mod ninja;
+mod ninja_rules;
 mod reply;
 
 use super::Evidence;

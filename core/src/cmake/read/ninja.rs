@@ -2,27 +2,24 @@
 
 use memchr::memmem;
 
-use super::link_rules::LinkRules;
+use super::ninja_rules::Rules;
 use super::{Loader, concat, has_mmd};
 use crate::cmake::model::{RuleId, TargetType, Trait};
 use crate::cmake::paths::{PathId, join};
 use crate::cmake::problem::{Problem, Result};
 use crate::format::ninja::{self, Role, Statement, Statements, Text};
-use crate::format::ninja_log::{self, Record, Records};
+use crate::format::ninja_log::{Log, Record, Records};
 use crate::format::shell::Word;
-use crate::profile::{self, Full};
-use crate::storage::{Arena, Interner};
+use crate::profile::Full;
+use crate::storage::Arena;
 
 /// CMake nests its manifests three deep.
 const MAX_INCLUDE_DEPTH: u32 = 8;
 
 /// What earlier statements have said.
 struct Scope<'s> {
-    /// The names of the rules.
-    rules: Interner<'s>,
-    /// The names of the rules whose command has `-MMD`.
-    without_system_headers: Interner<'s>,
-    links: LinkRules<'s>,
+    rules: Rules<'s>,
+    log: Log<'s>,
     /// `cmake_ninja_workdir`, the only variable that CMake uses in paths.
     workdir: Word,
     has_default: bool,
@@ -46,12 +43,12 @@ impl<'m> Loader<'_, '_, 'm> {
             None => self.path(b"build.ninja")?,
         };
         let mut scratch = arena.scratch();
-        let mut names =
-            || Interner::new(&mut scratch, profile::BUILD_RULES, profile::BUILD_NAME_BYTES);
+        // Without this log, a step that needs no redoing can only look stale.
+        let log = self.path(b".ninja_log")?;
+        let log = Log(self.paths.load(log, &mut scratch).unwrap_or_default());
         let mut scope = Scope {
-            rules: names()?,
-            without_system_headers: names()?,
-            links: LinkRules::new(&mut scratch)?,
+            rules: Rules::new(&mut scratch)?,
+            log,
             workdir: Word::new(),
             has_default: false,
         };
@@ -60,12 +57,12 @@ impl<'m> Loader<'_, '_, 'm> {
         if !scope.has_default {
             return Err(Problem::Wrong(manifest, "is cut short"));
         }
+        self.read_build_log(log)?;
         self.find_utility_entries(configuration)?;
         match self.read_deps_log(arena) {
             Err(Problem::Full(full)) => return Err(full.into()),
             result => self.build.log_problem = result.err(),
         }
-        self.read_build_log(arena.scratch())?;
         Ok((manifest, self.path(b"all")?))
     }
 
@@ -83,15 +80,7 @@ impl<'m> Loader<'_, '_, 'm> {
             for statement in Statements::new(text)? {
                 match statement? {
                     Statement::Build(build) => loader.add_build(file, build, scope)?,
-                    Statement::Rule { name, mut bindings } => {
-                        scope.rules.intern(name)?;
-                        if loader.evidence.comparison.is_some() {
-                            scope.links.add(name, bindings)?;
-                        }
-                        if bindings.any(|(key, value)| key == b"command" && has_mmd(value.0)) {
-                            scope.without_system_headers.intern(name)?;
-                        }
-                    }
+                    Statement::Rule { name, bindings } => scope.rules.add(name, bindings)?,
                     Statement::Include(path) => {
                         let included = loader.ninja_path(path, scope)?;
                         loader.read_manifest(included, scope, depth + 1, arena.scratch())?;
@@ -111,7 +100,7 @@ impl<'m> Loader<'_, '_, 'm> {
     fn add_build(
         &mut self,
         file: PathId,
-        mut build: ninja::Build<'_>,
+        build: ninja::Build<'_>,
         scope: &Scope<'_>,
     ) -> Result<()> {
         let is_phony = build.rule == b"phony";
@@ -119,14 +108,16 @@ impl<'m> Loader<'_, '_, 'm> {
         if is_phony && build.inputs.clone().next().is_none() {
             return Ok(());
         }
-        if !is_phony && scope.rules.find(build.rule).is_none() {
+        let template = scope.rules.find(build.rule);
+        if !is_phony && template.is_none() {
             return Err(Problem::Wrong(file, "uses a rule that it does not define"));
         }
+        let mut outputs = build.outputs;
         let (_, first) =
-            build.outputs.next().ok_or(Problem::Wrong(file, "has a rule without outputs"))?;
+            outputs.next().ok_or(Problem::Wrong(file, "has a rule without outputs"))?;
         let output = self.ninja_path(first, scope)?;
         let rule = self.rule_for(output)?;
-        for (_, text) in build.outputs {
+        for (_, text) in outputs {
             let output = self.ninja_path(text, scope)?;
             self.add_output(rule, output)?;
         }
@@ -149,15 +140,21 @@ impl<'m> Loader<'_, '_, 'm> {
             (Trait::Phony, is_phony),
             (Trait::RecordFromRoot, true),
             (Trait::HasRecord, is_compile),
-            (Trait::OmitsSystemHeaders, scope.without_system_headers.find(build.rule).is_some()),
+            (Trait::OmitsSystemHeaders, template.is_some_and(|rule| has_mmd(rule.command))),
         ] {
             if holds {
                 self.rule(rule).set(fact);
             }
         }
-        if scope.links.has(build.rule) {
-            self.rule(rule).link_command =
-                self.build.store(|sink| scope.links.write_command(&build, sink))?;
+        if let Some(template) = template {
+            let command = self.build.draft(|sink| template.write_hashed(&build, sink))?;
+            let hash = scope.log.hash(command).unwrap_or(0);
+            (self.rule(rule).command_hash, self.rule(rule).logged_hash) = (hash, hash);
+            if self.evidence.comparison.is_some() && memmem::find(build.rule, b"_LINKER_").is_some()
+            {
+                self.rule(rule).link_command =
+                    self.build.store(|sink| template.write_link(&build, sink))?;
+            }
         }
         self.add_bindings(rule, build.bindings, scope)?;
         match build.rule == b"CUSTOM_COMMAND" && self.build[rule].commands.some().is_none() {
@@ -238,17 +235,16 @@ impl<'m> Loader<'_, '_, 'm> {
         Ok(())
     }
 
-    /// A generator may leave an output untouched when it has not changed. Then only this log says
-    /// that it has run. Without the log, such a generator merely looks stale.
-    fn read_build_log(&mut self, mut arena: Arena<'_>) -> Result<()> {
-        let file = self.path(b".ninja_log")?;
-        for (output, time) in
-            ninja_log::log_entries(self.paths.load(file, &mut arena).unwrap_or_default())
-        {
-            if !output.ends_with(b".o") {
-                let output = self.path(output)?;
-                if let Some(rule) = self.paths[output].rule.some() {
-                    self.rule(rule).checked_ns = time;
+    /// Takes which command last made each output, and when. A generator may leave its output
+    /// untouched, and then only this log says that it has run.
+    fn read_build_log(&mut self, log: Log<'_>) -> Result<()> {
+        for entry in log.entries() {
+            let output = self.path(entry.output)?;
+            if let Some(rule) = self.paths[output].rule.some() {
+                let rule = self.rule(rule);
+                rule.checked_ns = entry.checked_ns;
+                if rule.command_hash != 0 {
+                    rule.logged_hash = entry.command_hash;
                 }
             }
         }
