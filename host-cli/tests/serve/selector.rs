@@ -1,0 +1,74 @@
+//! `testsift mcp`.
+
+use serde_json::json;
+
+use crate::client::*;
+use crate::mcp::{greet, tool};
+use crate::support::Sandbox;
+
+fn connect(sandbox: &Sandbox, args: &[&str]) -> Server {
+    let mut server = Server::spawn(sandbox, &[&["mcp"], args].concat());
+    assert_eq!(greet(&mut server, "2025-06-18"), "2025-06-18");
+    server
+}
+
+#[test]
+fn each_call_sees_the_working_tree_as_it_is_then_and_changes_nothing() {
+    let sandbox = charger();
+    sandbox.commit();
+    let mut server = connect(&sandbox, &[]);
+    let names = json!({"format": "names"});
+    assert_eq!(tool(&mut server, "select", names.clone()).unwrap(), "Nothing is selected.\n");
+    sandbox.edit("src/policy.spx", "2 * backoff", "3 * backoff");
+    let selected = tool(&mut server, "select", names).unwrap();
+    assert_eq!(selected.lines().count(), 1);
+    assert!(selected.contains("backoff"));
+    for (name, arguments, args) in [
+        ("select", json!({}), &["select"][..]),
+        ("select", json!({"staged": true, "base": "main"}), &["select", "--staged"]),
+        (
+            "select",
+            json!({"format": "json", "strict": true}),
+            &["select", "--format=json", "--strict"],
+        ),
+        ("why", json!({"test": selected.trim()}), &["why", selected.trim()]),
+    ] {
+        assert_eq!(tool(&mut server, name, arguments), Ok(sandbox.testsift(args).expect(0).stdout));
+    }
+    server.finish().expect(0);
+    assert_eq!(sandbox.sh("git", &["status", "--porcelain", "--ignored"]), " M src/policy.spx\n");
+}
+
+#[test]
+fn arguments_stay_text_and_mistakes_are_errors_of_the_tool() {
+    let sandbox = charger();
+    sandbox.commit();
+    let mut server = connect(&sandbox, &[]);
+    for (name, arguments, cause) in [
+        ("why", json!({"test": "--help"}), "no test called `--help`"),
+        ("why", json!({}), "`test` is missing"),
+        ("select", json!({"base": "--output=written"}), "--output=written"),
+        ("select", json!({"base": "a\0b"}), "nul byte"),
+        ("select", json!({"changed": []}), "one or more"),
+        ("select", json!({"changed": ["a", 1]}), "one or more"),
+        ("select", json!({"changed": ["a"], "staged": true}), "cannot be used with"),
+        ("select", json!({"format": "dot"}), "must be one of"),
+    ] {
+        let text = tool(&mut server, name, arguments).unwrap_err();
+        assert!(text.contains(cause), "{text}");
+    }
+    let odd = tool(&mut server, "select", json!({"changed": ["--é $(x)"], "format": "json"}));
+    assert!(odd.unwrap().contains(r#""path":"--é $(x)""#));
+    assert_eq!(sandbox.sh("git", &["status", "--porcelain"]), "");
+}
+
+#[test]
+fn the_user_may_fix_the_evidence_but_not_the_change() {
+    let sandbox = charger();
+    sandbox.testsift(&["mcp", "--", "--changed-files", "-"]).expect(64).says("--changed-files");
+    let elsewhere = Sandbox::new();
+    let change = json!({"changed": ["src/frame.spx"], "format": "names"});
+    assert!(tool(&mut connect(&elsewhere, &[]), "select", change.clone()).is_err());
+    let mut server = connect(&elsewhere, &["--", "--project-root", sandbox.root.to_str().unwrap()]);
+    assert!(tool(&mut server, "select", change).unwrap().contains("frame"));
+}
