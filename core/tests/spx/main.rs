@@ -5,6 +5,7 @@ mod check;
 mod exec;
 mod manifest;
 mod model;
+mod mutants;
 mod properties;
 mod support;
 mod syntax;

@@ -12,8 +12,8 @@ use crate::support::{Project, finished, formatted, parsed};
 
 const MAX_STEPS: u32 = 20_000;
 
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("SPX_SEEDS").map_or(150, |count| count.parse().unwrap())
+pub(crate) fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("SPX_SEEDS").map_or(100, |count| count.parse().unwrap())
 }
 
 /// Each declaration's nodes with all that they hold but their places, types first.

@@ -16,9 +16,6 @@ use crate::term::shown;
 
 const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
-/// The only version of upstream's `std.*` packages.
-const STD_VERSION: &str = "0.1.0";
-
 /// Reads the file at an absolute path, in some revision.
 pub(crate) type Read<'r> = &'r dyn Fn(&Path) -> Result<Vec<u8>>;
 
@@ -200,7 +197,8 @@ impl<'l> Loader<'l> {
         for (listed, _) in listing.sources {
             let location = directory.join(&listed);
             let path = format!(
-                "dependencies/{package}/{STD_VERSION}/{}",
+                "dependencies/{package}/{}/{}",
+                Manifest::STD_VERSION,
                 listed.trim_start_matches("src/")
             );
             let text = self.decode(&path, &(self.read)(&location)?)?;

@@ -198,7 +198,13 @@ impl Body<'_, '_, '_> {
 
     fn record(&mut self, place: NodeId, is_move: u32) {
         let Some(slot) = self.slot_of(place) else { return };
-        let previous = core::mem::replace(&mut self.locals[slot].last_event, self.events.len);
+        let mut previous = core::mem::replace(&mut self.locals[slot].last_event, self.events.len);
+        // Of a run of changes only the last is kept, so that filling a buffer is not quadratic.
+        if let Some(change) =
+            self.events.slots.get(previous as usize).filter(|e| e.is_move + is_move == 0)
+        {
+            previous = change.previous;
+        }
         self.events.slots[self.events.len as usize] = Event { place, is_move, previous };
         self.events.len += 1;
     }

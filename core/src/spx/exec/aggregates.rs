@@ -116,7 +116,7 @@ impl Compiler<'_, '_> {
     /// The label of the enclosing `match` stands for its end.
     pub(super) fn leave_arm(&mut self, arm: NodeId, open: Open, parent: NodeId) {
         let home = self.current().home.into();
-        self.settle(home, self.width(arm));
+        self.store(open.destination.into(), self.width(arm), home);
         if self.syntax.after(arm) != self.syntax.after(parent) {
             let end = self.current().label;
             self.current().label = self.asm.jump(Op::Jump, 0, 0, 0, end);

@@ -74,11 +74,35 @@ pub(super) enum Op {
     Release,
     /// Goes to `c`.
     Jump,
-    /// Goes to `c` if `a` stands to `b` as [`Instr::orderings`] allows.
+    /// Goes to `c` if `a` stands to `b` as [`Instr::orderings`] allows. Linking replaces these four
+    /// by the `If` operations.
     Branch,
     BranchImm,
     BranchUnsigned,
     BranchUnsignedImm,
+    /// Goes to `c` if `a == b`.
+    IfEq,
+    IfNe,
+    IfLt,
+    IfLe,
+    IfLtUnsigned,
+    IfLeUnsigned,
+    IfEqImm,
+    IfNeImm,
+    IfLtImm,
+    IfLeImm,
+    IfGtImm,
+    IfGeImm,
+    IfLtUnsignedImm,
+    IfLeUnsignedImm,
+    IfGtUnsignedImm,
+    IfGeUnsignedImm,
+    /// `AddImm`, and at once the `IfLt` after it: the end of most loops.
+    CountUp,
+    /// `AddUnsignedImm`, and at once the `IfLtUnsigned` after it.
+    CountUpUnsigned,
+    /// `ByteGet` of the registers that `b` packs, which goes to `c` if there is no such byte.
+    ByteOrJump,
     /// Calls the code at `c`. Its frame starts at `a`, where its arguments are and its result goes.
     Call,
     /// Returns register `b` as the frame's first.
@@ -136,7 +160,7 @@ const LOW_C: u32 = (1 << ORDERINGS_SHIFT) - 1;
 #[derive(Debug, Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Instr {
-    op: u8,
+    pub(super) op: u8,
     /// The steps to charge before running it.
     pub(super) cost: u8,
     pub(super) a: u16,
@@ -146,19 +170,34 @@ pub(super) struct Instr {
 
 impl Instr {
     #[inline(always)]
-    pub(super) fn op(self) -> Op {
-        Op::from_integer(self.op).unwrap_or(Op::Nop)
+    pub(super) fn op(&self) -> Op {
+        Op::from_integer(self.op).expect("only the assembler writes code")
+    }
+
+    #[inline(always)]
+    pub(super) fn a(&self) -> usize {
+        self.a as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn b(&self) -> usize {
+        self.b as usize
+    }
+
+    #[inline(always)]
+    pub(super) fn c(&self) -> usize {
+        self.c as usize
     }
 
     /// In a comparison or a branch, the top bits of `c`.
     #[inline(always)]
-    pub(super) fn orderings(self) -> u32 {
+    pub(super) fn orderings(&self) -> u32 {
         self.c >> ORDERINGS_SHIFT
     }
 
     /// In a comparison or a branch, the rest of `c`.
     #[inline(always)]
-    pub(super) fn low_c(self) -> usize {
+    pub(super) fn low_c(&self) -> usize {
         (self.c & LOW_C) as usize
     }
 }
@@ -230,14 +269,17 @@ impl<'m> Assembler<'m> {
         last.map(|last| last.a = to as u16).is_some()
     }
 
-    /// Drops the last instruction, but not its steps, if all it does is to write `unused`.
+    /// Takes back the last instruction, but not its steps.
+    fn take_last(&mut self, wanted: impl Fn(Instr) -> bool) -> Option<Instr> {
+        let last = self.last().copied().filter(|&last| wanted(last))?;
+        self.pending += u32::from(last.cost);
+        self.len -= 1;
+        Some(last)
+    }
+
+    /// Drops the last instruction if all it does is to write `unused`.
     pub(super) fn discard(&mut self, unused: Reg) {
-        if let Some(&mut last) =
-            self.last().filter(|l| l.op().is_pure() && Reg::from(l.a) == unused)
-        {
-            self.pending += u32::from(last.cost);
-            self.len -= 1;
-        }
+        self.take_last(|last| last.op().is_pure() && Reg::from(last.a) == unused);
     }
 
     /// Makes the next address one that jumps may lead to, and returns it.
@@ -257,7 +299,15 @@ impl<'m> Assembler<'m> {
     /// Emits a jump or a branch to `label`, and returns the label with it added.
     #[must_use]
     pub(super) fn jump(&mut self, op: Op, a: Reg, b: u32, orderings: u32, label: Label) -> Label {
-        self.emit(op, a, b, with_orderings(label.0, orderings));
+        // A match on `byte_get` that tries `Some` first is one instruction.
+        let unless_some =
+            (op, b, orderings) == (Op::BranchImm, 1, orderings::LESS | orderings::GREATER);
+        match self
+            .take_last(|last| unless_some && last.op() == Op::ByteGet && Reg::from(last.a) == a)
+        {
+            Some(get) => self.emit(Op::ByteOrJump, a, pack(get.b, get.c), label.0),
+            None => self.emit(op, a, b, with_orderings(label.0, orderings)),
+        }
         if self.out_of_room { label } else { Label(self.len as u32 - 1) }
     }
 
@@ -287,25 +337,8 @@ impl<'m> Assembler<'m> {
         }
     }
 
-    /// Replaces each call's function by its address and each jump to a return by that return.
-    /// Gives the number of instructions, or nothing if they did not fit.
-    pub(super) fn link(self, addresses: &[u32]) -> Option<usize> {
-        let code = self.code.get_mut(..self.len).filter(|_| !self.out_of_room)?;
-        for at in (0..code.len()).rev() {
-            let instr = code[at];
-            match instr.op() {
-                Op::Call => code[at].c = addresses[instr.c as usize],
-                Op::Jump => {
-                    let target = code[instr.low_c()];
-                    if let (Op::Return, Some(cost)) =
-                        (target.op(), target.cost.checked_add(instr.cost))
-                    {
-                        code[at] = Instr { cost, ..target };
-                    }
-                }
-                _ => {}
-            }
-        }
-        Some(code.len())
+    /// The code, if it fit.
+    pub(super) fn finish(self) -> Option<&'m mut [Instr]> {
+        self.code.get_mut(..self.len).filter(|_| !self.out_of_room)
     }
 }

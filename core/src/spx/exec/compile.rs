@@ -28,6 +28,8 @@ pub(super) struct Test {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Open {
     pub(super) home: u16,
+    /// Where a node with branches leaves its value: its home, or straight where that value is going.
+    pub(super) destination: u16,
     /// Registers of earlier operands.
     pub(super) saved: [u16; 2],
     pub(super) test: Option<Test>,
@@ -133,7 +135,10 @@ impl Compiler<'_, '_> {
     fn enter(&mut self, id: NodeId, parent: Option<NodeId>) {
         let kind = self.syntax.kind(id);
         let test = parent.and_then(|parent| self.test_for(parent, id));
-        let mut open = Open { home: self.top as u16, saved: [0; 2], test, label: Label::UNUSED };
+        let destination =
+            parent.and_then(|parent| self.destination_for(parent, id)).unwrap_or(self.top as u16);
+        let mut open =
+            Open { home: self.top as u16, destination, saved: [0; 2], test, label: Label::UNUSED };
         match kind {
             Kind::While => {
                 let address = self.asm.address();
@@ -159,6 +164,20 @@ impl Compiler<'_, '_> {
             (_, Some(builtin)) if builtin.is_view() => 0,
             (_, Some(builtin)) if builtin != ByteRange => 2,
             _ => 1,
+        }
+    }
+
+    /// Where the value of `id` is going, if nothing happens between its making and its going there.
+    fn destination_for(&self, parent: NodeId, id: NodeId) -> Option<u16> {
+        let syntax = self.syntax;
+        let is_last = syntax.after(id) == syntax.after(parent);
+        match syntax.kind(parent) {
+            Kind::Assign => Some(self.target_of(parent) as u16),
+            Kind::Block | Kind::Arm if is_last => Some(self.open.last()?.destination),
+            Kind::If | Kind::Match if id != parent.first_child() => {
+                Some(self.open.last()?.destination)
+            }
+            _ => None,
         }
     }
 
@@ -201,7 +220,8 @@ impl Compiler<'_, '_> {
                 self.store_field(child, home, child_home)
             }
             Kind::If if !is_first => {
-                self.settle(home, self.width(child));
+                let destination = self.current().destination.into();
+                self.store(destination, self.width(child), home);
                 if !is_last {
                     self.next_branch();
                 }
@@ -227,7 +247,7 @@ impl Compiler<'_, '_> {
             Kind::Try => self.propagation(id),
             Kind::If | Kind::Match => {
                 self.asm.bind(open.label);
-                self.value = Value::In(home);
+                self.value = Value::In(open.destination.into());
             }
             Kind::Arm => return self.leave_arm(id, open, parent),
             Kind::Let | Kind::Assign | Kind::While | Kind::Requires | Kind::Ensures => {
@@ -262,13 +282,7 @@ impl Compiler<'_, '_> {
                 self.bind(id, home);
                 return self.settle(home, self.width(id));
             }
-            Kind::Assign => {
-                let target = id.first_child();
-                let offset =
-                    self.program.target(target).map_or(0, |f| self.program.record(f).layout);
-                let variable = self.program.place_root(target).unwrap_or(target);
-                self.store(self.register_of(variable).saturating_add(offset), 1, home);
-            }
+            Kind::Assign => self.store(self.target_of(id), 1, home),
             Kind::While => {
                 if self.value == Value::In(home) {
                     self.asm.discard(home);
@@ -280,6 +294,13 @@ impl Compiler<'_, '_> {
         }
         self.asm.bind(open.label);
         self.top = home;
+    }
+
+    fn target_of(&self, assignment: NodeId) -> Reg {
+        let target = assignment.first_child();
+        let offset =
+            self.program.target(target).map_or(0, |field| self.program.record(field).layout);
+        self.register_of(self.program.place_root(target).unwrap_or(target)).saturating_add(offset)
     }
 
     /// Ends the first branch of the current node and starts the second. From here on its label
@@ -299,12 +320,18 @@ impl Compiler<'_, '_> {
         if open.test.is_some() {
             return self.asm.bind(open.label);
         }
-        let home = open.home.into();
-        self.settle(home, 1);
+        let (home, destination) = (open.home.into(), open.destination.into());
+        self.store(destination, 1, home);
         let end = self.asm.jump(Op::Jump, 0, 0, 0, Label::UNUSED);
         self.asm.bind(open.label);
-        self.asm.emit(Op::Const, home, (self.syntax.node(id).operator() == Operator::Or).into(), 0);
+        self.asm.emit(
+            Op::Const,
+            destination,
+            (self.syntax.node(id).operator() == Operator::Or).into(),
+            0,
+        );
         self.asm.bind(end);
+        self.finish(home, 1, None);
     }
 
     /// Jumps as `test` asks on whether `left` stands to `right` in one of `holds`.
@@ -355,6 +382,7 @@ impl Compiler<'_, '_> {
             Value::In(from) if from >= free_from && self.asm.redirect(from, to) => {}
             Value::In(from) => self.asm.emit(Op::Move, to, from, 0),
         }
+        self.frame_size = self.frame_size.max(to.saturating_add(width));
         self.value = Value::In(to);
     }
 

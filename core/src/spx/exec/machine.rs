@@ -5,6 +5,8 @@
 //! the fuel negative and calls the run exhausted, however it stopped.
 
 use core::cmp::Ordering;
+use core::convert::Infallible;
+use core::slice::Iter;
 
 use bytemuck::Contiguous;
 
@@ -61,8 +63,8 @@ pub(super) struct Position {
 }
 
 #[inline(always)]
-fn holds(instr: Instr, ordering: Ordering) -> bool {
-    instr.orderings() >> (ordering as i32 + 1) & 1 != 0
+fn holds(instr: &Instr, ordering: Ordering) -> u64 {
+    (instr.orderings() >> (ordering as i32 + 1) & 1).into()
 }
 
 #[inline(always)]
@@ -75,93 +77,143 @@ fn constant(operand: u32) -> u64 {
     operand as i32 as u64
 }
 
-impl Machine<'_> {
+/// Dividing by a power of two is common, and much slower than shifting.
+#[inline(always)]
+fn by_constant(
+    divide: impl Fn(Operator, u64, u64) -> Result<u64, Status>,
+    operator: Operator,
+    left: u64,
+    right: u32,
+) -> Result<u64, Status> {
+    let right = constant(right);
+    match (left as i64 >= 0 && right.is_power_of_two(), operator) {
+        (true, Operator::Div) => Ok(left >> right.trailing_zeros()),
+        (true, _) => Ok(left & (right - 1)),
+        (false, _) => divide(operator, left, right),
+    }
+}
+
+impl<'m> Machine<'m> {
+    /// The main loop. Its state is in locals, which stay in the processor's registers.
     pub(super) fn run(&mut self) -> Stop {
-        // A local copy stays in the processor's registers.
-        let mut at = self.at;
-        let Err(stop) = self.dispatch(&mut at);
-        self.at = at;
+        let mut next = self.code[self.at.address..].iter();
+        let mut fuel = self.at.fuel;
+        let Err(stop) = self.dispatch(&mut next, &mut fuel);
+        (self.at.address, self.at.fuel) = (self.code.len() - next.len(), fuel);
         stop
     }
 
     #[inline(always)]
-    fn dispatch(&mut self, at: &mut Position) -> Result<core::convert::Infallible, Stop> {
+    fn dispatch(
+        &mut self,
+        next: &mut Iter<'m, Instr>,
+        fuel: &mut isize,
+    ) -> Result<Infallible, Stop> {
         use Operator::{Add, Div, Mul, Rem, Sub};
         let code = self.code;
-        let mut r = &mut self.registers[at.base..];
-        macro_rules! jump_if {
-            ($condition:expr, $address:expr) => {
-                if $condition {
-                    at.address = $address;
-                    if at.fuel < 0 {
-                        return Err(Stop::Paused);
-                    }
-                }
-            };
+        let mut r = &mut self.registers[self.at.base..];
+        macro_rules! fetch {
+            () => {{
+                let instr = next.next().expect("every function ends in a return");
+                *fuel -= isize::from(instr.cost);
+                instr
+            }};
         }
         loop {
-            let i = code[at.address];
-            let (a, b, c) = (usize::from(i.a), i.b as usize, i.c as usize);
-            at.address += 1;
-            at.fuel -= isize::from(i.cost);
+            let mut i = fetch!();
+            macro_rules! jump_if {
+                ($condition:expr) => {
+                    if $condition {
+                        *next = code[i.c()..].iter();
+                        if *fuel < 0 {
+                            return Err(Stop::Paused);
+                        }
+                    }
+                };
+            }
             match i.op() {
-                Op::Const => r[a] = u64::from(i.b) | u64::from(i.c) << 32,
-                Op::Move => r[a] = r[b],
-                Op::Compare => r[a] = holds(i, compare_signed(r[i.low_c()], r[b])).into(),
-                Op::CompareImm => {
-                    r[a] = holds(i, compare_signed(r[i.low_c()], constant(i.b))).into()
-                }
-                Op::CompareUnsigned => r[a] = holds(i, r[i.low_c()].cmp(&r[b])).into(),
-                Op::CompareUnsignedImm => r[a] = holds(i, r[i.low_c()].cmp(&constant(i.b))).into(),
-                Op::Len => r[a] = Bytes::from(r[b]).len.into(),
-                Op::Add => r[a] = signed(Add, r[b], r[c])?,
-                Op::AddImm => r[a] = signed(Add, r[b], constant(i.c))?,
-                Op::Sub => r[a] = signed(Sub, r[b], r[c])?,
-                Op::SubImm => r[a] = signed(Sub, r[b], constant(i.c))?,
-                Op::Mul => r[a] = signed(Mul, r[b], r[c])?,
-                Op::MulImm => r[a] = signed(Mul, r[b], constant(i.c))?,
-                Op::Div => r[a] = signed(Div, r[b], r[c])?,
-                Op::DivImm => r[a] = signed(Div, r[b], constant(i.c))?,
-                Op::Rem => r[a] = signed(Rem, r[b], r[c])?,
-                Op::RemImm => r[a] = signed(Rem, r[b], constant(i.c))?,
-                Op::AddUnsigned => r[a] = unsigned(Add, r[b], r[c])?,
-                Op::AddUnsignedImm => r[a] = unsigned(Add, r[b], constant(i.c))?,
-                Op::SubUnsigned => r[a] = unsigned(Sub, r[b], r[c])?,
-                Op::SubUnsignedImm => r[a] = unsigned(Sub, r[b], constant(i.c))?,
-                Op::MulUnsigned => r[a] = unsigned(Mul, r[b], r[c])?,
-                Op::MulUnsignedImm => r[a] = unsigned(Mul, r[b], constant(i.c))?,
-                Op::DivUnsigned => r[a] = unsigned(Div, r[b], r[c])?,
-                Op::DivUnsignedImm => r[a] = unsigned(Div, r[b], constant(i.c))?,
-                Op::RemUnsigned => r[a] = unsigned(Rem, r[b], r[c])?,
-                Op::RemUnsignedImm => r[a] = unsigned(Rem, r[b], constant(i.c))?,
+                Op::Const => r[i.a()] = u64::from(i.b) | u64::from(i.c) << 32,
+                Op::Move => r[i.a()] = r[i.b()],
+                Op::Compare => r[i.a()] = holds(i, compare_signed(r[i.low_c()], r[i.b()])),
+                Op::CompareImm => r[i.a()] = holds(i, compare_signed(r[i.low_c()], constant(i.b))),
+                Op::CompareUnsigned => r[i.a()] = holds(i, r[i.low_c()].cmp(&r[i.b()])),
+                Op::CompareUnsignedImm => r[i.a()] = holds(i, r[i.low_c()].cmp(&constant(i.b))),
+                Op::Len => r[i.a()] = Bytes::from(r[i.b()]).len.into(),
+                Op::Add => r[i.a()] = signed(Add, r[i.b()], r[i.c()])?,
+                Op::AddImm => r[i.a()] = signed(Add, r[i.b()], constant(i.c))?,
+                Op::Sub => r[i.a()] = signed(Sub, r[i.b()], r[i.c()])?,
+                Op::SubImm => r[i.a()] = signed(Sub, r[i.b()], constant(i.c))?,
+                Op::Mul => r[i.a()] = signed(Mul, r[i.b()], r[i.c()])?,
+                Op::MulImm => r[i.a()] = signed(Mul, r[i.b()], constant(i.c))?,
+                Op::Div => r[i.a()] = signed(Div, r[i.b()], r[i.c()])?,
+                Op::DivImm => r[i.a()] = by_constant(signed, Div, r[i.b()], i.c)?,
+                Op::Rem => r[i.a()] = signed(Rem, r[i.b()], r[i.c()])?,
+                Op::RemImm => r[i.a()] = by_constant(signed, Rem, r[i.b()], i.c)?,
+                Op::AddUnsigned => r[i.a()] = unsigned(Add, r[i.b()], r[i.c()])?,
+                Op::AddUnsignedImm => r[i.a()] = unsigned(Add, r[i.b()], constant(i.c))?,
+                Op::SubUnsigned => r[i.a()] = unsigned(Sub, r[i.b()], r[i.c()])?,
+                Op::SubUnsignedImm => r[i.a()] = unsigned(Sub, r[i.b()], constant(i.c))?,
+                Op::MulUnsigned => r[i.a()] = unsigned(Mul, r[i.b()], r[i.c()])?,
+                Op::MulUnsignedImm => r[i.a()] = unsigned(Mul, r[i.b()], constant(i.c))?,
+                Op::DivUnsigned => r[i.a()] = unsigned(Div, r[i.b()], r[i.c()])?,
+                Op::DivUnsignedImm => r[i.a()] = by_constant(unsigned, Div, r[i.b()], i.c)?,
+                Op::RemUnsigned => r[i.a()] = unsigned(Rem, r[i.b()], r[i.c()])?,
+                Op::RemUnsignedImm => r[i.a()] = by_constant(unsigned, Rem, r[i.b()], i.c)?,
                 Op::Nop => {}
-                Op::ByteGet => {
-                    let byte = self.heap.byte(r[b].into(), r[c]);
-                    r[a..a + 2].copy_from_slice(&[byte.is_some().into(), byte.unwrap_or(0).into()]);
+                Op::Jump => jump_if!(true),
+                Op::IfEq => jump_if!(r[i.a()] == r[i.b()]),
+                Op::IfNe => jump_if!(r[i.a()] != r[i.b()]),
+                Op::IfLt => jump_if!((r[i.a()] as i64) < r[i.b()] as i64),
+                Op::IfLe => jump_if!(r[i.a()] as i64 <= r[i.b()] as i64),
+                Op::IfLtUnsigned => jump_if!(r[i.a()] < r[i.b()]),
+                Op::IfLeUnsigned => jump_if!(r[i.a()] <= r[i.b()]),
+                Op::IfEqImm => jump_if!(r[i.a()] == constant(i.b)),
+                Op::IfNeImm => jump_if!(r[i.a()] != constant(i.b)),
+                Op::IfLtImm => jump_if!((r[i.a()] as i64) < constant(i.b) as i64),
+                Op::IfLeImm => jump_if!(r[i.a()] as i64 <= constant(i.b) as i64),
+                Op::IfGtImm => jump_if!(r[i.a()] as i64 > constant(i.b) as i64),
+                Op::IfGeImm => jump_if!(r[i.a()] as i64 >= constant(i.b) as i64),
+                Op::IfLtUnsignedImm => jump_if!(r[i.a()] < constant(i.b)),
+                Op::IfLeUnsignedImm => jump_if!(r[i.a()] <= constant(i.b)),
+                Op::IfGtUnsignedImm => jump_if!(r[i.a()] > constant(i.b)),
+                Op::IfGeUnsignedImm => jump_if!(r[i.a()] >= constant(i.b)),
+                Op::CountUp => {
+                    r[i.a()] = signed(Add, r[i.b()], constant(i.c))?;
+                    i = fetch!();
+                    jump_if!((r[i.a()] as i64) < r[i.b()] as i64);
                 }
-                Op::Jump => jump_if!(true, c),
-                Op::Branch => jump_if!(holds(i, compare_signed(r[a], r[b])), i.low_c()),
-                Op::BranchImm => jump_if!(holds(i, compare_signed(r[a], constant(i.b))), i.low_c()),
-                Op::BranchUnsigned => jump_if!(holds(i, r[a].cmp(&r[b])), i.low_c()),
-                Op::BranchUnsignedImm => jump_if!(holds(i, r[a].cmp(&constant(i.b))), i.low_c()),
+                Op::CountUpUnsigned => {
+                    r[i.a()] = unsigned(Add, r[i.b()], constant(i.c))?;
+                    i = fetch!();
+                    jump_if!(r[i.a()] < r[i.b()]);
+                }
+                Op::ByteOrJump => {
+                    let (bytes, index) = unpack(i.b);
+                    let byte = self.heap.byte(r[bytes].into(), r[index]);
+                    (r[i.a()], r[i.a() + 1]) = (byte.is_some().into(), byte.unwrap_or(0).into());
+                    jump_if!(byte.is_none());
+                }
                 Op::Call => {
-                    *self.callers.get_mut(at.depth).ok_or(Stop::TooDeep)? =
-                        [at.address as u32, at.base as u32];
-                    (at.depth, at.base) = (at.depth + 1, at.base + a);
+                    let at = &mut self.at;
+                    let caller = self.callers.get_mut(at.depth).ok_or(Stop::TooDeep)?;
+                    *caller = [(code.len() - next.len()) as u32, at.base as u32];
+                    (at.depth, at.base) = (at.depth + 1, at.base + i.a());
                     if at.base > self.last_base {
                         return Err(Stop::OutOfRegisters);
                     }
                     r = &mut self.registers[at.base..];
-                    jump_if!(true, c);
+                    jump_if!(true);
                 }
                 Op::Return => {
-                    r[0] = r[b];
-                    at.depth = at.depth.checked_sub(1).ok_or(Stop::Returned(r[0]))?;
-                    [at.address, at.base] = self.callers[at.depth].map(|saved| saved as usize);
+                    let (at, result) = (&mut self.at, r[i.b()]);
+                    r[0] = result;
+                    at.depth = at.depth.checked_sub(1).ok_or(Stop::Returned(result))?;
+                    let [address, base] = self.callers[at.depth];
+                    (*next, at.base) = (code[address as usize..].iter(), base as usize);
                     r = &mut self.registers[at.base..];
                 }
                 Op::Fail => return Err(Stop::ClauseFalse(NodeId(i.c))),
-                _ => uncommon(&code[at.address - 1], r, &mut self.heap)?,
+                _ => uncommon(i, r, &mut self.heap)?,
             }
         }
     }
@@ -170,7 +222,7 @@ impl Machine<'_> {
 /// The instructions that would crowd the registers of the main loop.
 #[inline(never)]
 fn uncommon(i: &Instr, r: &mut [u64], heap: &mut Heap<'_>) -> Result<(), Stop> {
-    let (a, b, c) = (usize::from(i.a), i.b as usize, i.c as usize);
+    let (a, b, c) = (i.a(), i.b(), i.c());
     let ((first, second), (low, high)) = (unpack(i.b), unpack(i.c));
     let scalar = |number: usize| Scalar::from_integer(number as u8).unwrap_or(Scalar::I64);
     match i.op() {
@@ -183,6 +235,10 @@ fn uncommon(i: &Instr, r: &mut [u64], heap: &mut Heap<'_>) -> Result<(), Stop> {
         Op::Builtin => {
             let builtin = Builtin::from_integer(high as u8).unwrap_or(Builtin::StringIsEmpty);
             r[a] = heap.builtin(builtin, [r[first], r[second], r[low]])?;
+        }
+        Op::ByteGet => {
+            let byte = heap.byte(r[b].into(), r[c]);
+            (r[a], r[a + 1]) = (byte.is_some().into(), byte.unwrap_or(0).into());
         }
         Op::Box => r[a] = heap.put_in_box(&r[b..b + c])?,
         Op::Unbox => heap.unbox(r[b], &mut r[a..a + c]),

@@ -6,6 +6,7 @@ mod code;
 mod compile;
 mod envelope;
 mod heap;
+mod link;
 mod machine;
 mod operations;
 mod outcome;

@@ -3,6 +3,7 @@
 use super::code::{Assembler, Instr, Label};
 use super::compile::{Compiler, Value};
 use super::heap::Heap;
+use super::link::link;
 use super::machine::{MAX_FRAMES, Machine, Position, Stop};
 use super::outcome::{Ending, Outcomes, Record};
 use super::{Cancelled, Run};
@@ -132,7 +133,9 @@ fn compile<'m>(
         if frame_size > profile::SPX_FRAME_VALUES.capacity(profile) {
             return Err(profile::SPX_FRAME_VALUES.full(profile, frame_size));
         }
-        compiler.asm.link(addresses).map(|len| len * size_of::<Instr>()).ok_or(full)
+        let code = compiler.asm.finish().ok_or(full)?;
+        link(code, addresses);
+        Ok(size_of_val(code))
     })?;
     Ok(Compiled { code: bytemuck::cast_slice(code), frame_size, constant_bytes })
 }

@@ -82,6 +82,9 @@ pub(super) const PROFILES: [&str; 18] = [
     "process-io.v1",
 ];
 
+/// The N of each schema whose profile is that of a command.
+pub(super) const COMMAND_SCHEMAS: [u8; 6] = [4, 5, 6, 7, 12, 13];
+
 /// The rule for each string of a key.
 pub(super) struct Rule {
     pub(super) max_bytes: usize,
@@ -94,6 +97,7 @@ impl Key {
     pub(super) fn rule(self) -> Rule {
         let (max_bytes, accepts, expected): (_, fn(&str) -> bool, _) = match self {
             Key::Name => (64, is_project_name, "a lowercase letter, then letters, digits and `-`"),
+            Key::Version => (128, is_version, "a semantic version, such as `1.4.0`"),
             Key::Entry | Key::Tests => (240, is_module_name, "a module's name, such as `shop.app`"),
             Key::Sources => (240, is_source_path, "a relative, lowercase path that ends in `.spx`"),
             Key::Exports | Key::Command => {
@@ -112,6 +116,15 @@ fn is_id(text: &str) -> bool {
 
 fn is_project_name(text: &str) -> bool {
     is_id(text) && text.starts_with(|c: char| c.is_ascii_lowercase()) && !text.contains(['.', '_'])
+}
+
+fn is_version(text: &str) -> bool {
+    let is_number =
+        |part: &str| part.parse::<u64>().is_ok() && (part == "0" || !part.starts_with('0'));
+    let numbers = text.split(['-', '+']).next().unwrap_or_default().split('.');
+    numbers.clone().count() == 3
+        && numbers.into_iter().all(is_number)
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".+-".contains(&byte))
 }
 
 fn is_module_name(text: &str) -> bool {

@@ -46,6 +46,9 @@ impl<'a> Manifest<'a> {
     /// The most bytes that a manifest may have.
     pub const MAX_BYTES: usize = 64 << 10;
 
+    /// The only version of upstream's `std.*` packages.
+    pub const STD_VERSION: &'static str = "0.1.0";
+
     /// The text that was parsed.
     pub fn source(&self) -> Source<'a> {
         self.source

@@ -162,6 +162,12 @@ impl Reading<'_, '_> {
                 return Err(self
                     .invalid(range, format_args!("a version range starts with `=`, `~` or `^`")));
             }
+            let name = manifest.text(dependency.name);
+            if name.starts_with("std.") && range[2..range.len() - 1] != *Manifest::STD_VERSION {
+                let message =
+                    format_args!("`{name}` exists only in version {}", Manifest::STD_VERSION);
+                return Err(self.reject("SPX-J121", dependency.value, message));
+            }
         }
         Ok(())
     }
@@ -190,10 +196,15 @@ impl Reading<'_, '_> {
             return Err(self.invalid(schema, message));
         }
         let needs_version = manifest.layout == keys::TABLES || version > 1;
+        let needs_command = keys::COMMAND_SCHEMAS.contains(&version);
         for &(name, key) in manifest.layout.iter().flat_map(|(_, keys)| *keys) {
-            let required =
-                matches!(key, Key::Name | Key::Entry | Key::Sources | Key::Exports | Key::Tests);
-            if (required || key == Key::Version && needs_version) && !manifest.has(key) {
+            let required = match key {
+                Key::Version => needs_version,
+                Key::Command | Key::Capabilities => needs_command,
+                Key::Profile | Key::Input | Key::Targets => false,
+                _ => true,
+            };
+            if required && !manifest.has(key) {
                 return Err(self.invalid(schema, format_args!("the manifest has no `{name}`")));
             }
         }

@@ -16,24 +16,25 @@ const ARRAY: Type = Type::Plain("[u8; 3]");
 const SCALARS: [&str; 12] =
     ["i64", "i64", "i64", "i64", "bool", "bool", "usize", "i32", "u8", "f64", "f32", "char"];
 
-/// Helper functions, then `main` and three named cases.
+/// Helper functions, then `main` and two named cases.
 pub(crate) fn module(seed: u64) -> Module {
     let mut generator = Generator {
         rng: Rng::with_seed(seed),
-        functions: vec![pick()],
+        functions: vec![pick(), spin()],
         scope: Vec::new(),
         names: 0,
         result: None,
         assigns: true,
         in_loop: false,
+        careful: seed % 3 != 1,
     };
-    for index in 0..5 {
+    for index in 0..3 {
         let parameters =
             (0..generator.rng.usize(..4)).map(|_| generator.parameter_type()).collect();
         let result = generator.any_type();
         generator.function(format!("f{index}"), parameters, result);
     }
-    for name in ["main", "test_a", "test_b", "test_c"] {
+    for name in ["main", "test_a", "test_b"] {
         generator.function(name.into(), Vec::new(), I64);
     }
     Module(generator.functions)
@@ -62,6 +63,30 @@ fn pick() -> Function {
     Function { name: "pick".into(), parameters, result: t, requires: vec![], ensures: vec![], body }
 }
 
+/// Takes a number of steps that depends on its argument, which makes any value observable.
+fn spin() -> Function {
+    let next = Statement::Assign("i".into(), None, binary("+", var("i"), int(1, "i64")));
+    let statements = vec![
+        Statement::Let {
+            name: "i".into(),
+            mutable: true,
+            value: binary("%", var("n"), int(7, "i64")),
+        },
+        Statement::While(
+            binary("<", var("i"), int(7, "i64")),
+            Expr::Block(vec![next], Box::new(var("i"))),
+        ),
+    ];
+    let body = Expr::Block(statements, Box::new(var("n")));
+    Function {
+        name: "spin".into(),
+        parameters: vec![("n".into(), I64)],
+        result: I64,
+        body,
+        ..pick()
+    }
+}
+
 fn is_scalar(ty: &Type) -> bool {
     matches!(ty, Type::Plain(name) if SCALARS.contains(name))
 }
@@ -83,12 +108,18 @@ struct Generator {
     /// Whether assignments are allowed: not in contracts, nor while a view is waiting to be used.
     assigns: bool,
     in_loop: bool,
+    /// Whether to avoid what would often fail and so hide the rest of a run.
+    careful: bool,
 }
 
 /// Types, names and functions.
 impl Generator {
     fn one_in(&mut self, count: u32) -> bool {
         self.rng.u32(..count) == 0
+    }
+
+    fn dares(&mut self, one_in: u32) -> bool {
+        !self.careful && self.one_in(one_in)
     }
 
     fn choose<T: Clone>(&mut self, options: &[T]) -> T {
@@ -149,12 +180,13 @@ impl Generator {
             types.into_iter().map(|ty| (self.declare(ty.clone(), false), ty)).collect();
         let mut function = Function { name, parameters, result: result.clone(), ..pick() };
         // Now and then a function can call itself.
-        let recursive = self.one_in(6);
+        let recursive = self.dares(4);
         self.functions.extend(recursive.then(|| function.clone()));
         self.result = Some(result.clone());
+        let depth = self.choose(&[2, 3, 3, 3, 4]);
         // An array at the top gives every view something to look at.
         let array = self.binding(ARRAY, 0);
-        let Expr::Block(mut statements, value) = self.block(&result, 4) else { unreachable!() };
+        let Expr::Block(mut statements, value) = self.block(&result, depth) else { unreachable!() };
         statements.insert(0, array);
         function.body = Expr::Block(statements, value);
         self.functions.truncate(self.functions.len() - usize::from(recursive));
@@ -171,7 +203,7 @@ impl Generator {
             this.assigns = false;
             let count = this.choose(&[0, 0, 0, 1, 2]);
             let mut clause = || {
-                binary("||", this.expression(&BOOL, 2), Expr::Literal(Value::Bool(!this.one_in(8))))
+                binary("||", this.expression(&BOOL, 2), Expr::Literal(Value::Bool(!this.dares(6))))
             };
             (0..count).map(|_| clause()).collect()
         })
@@ -182,8 +214,9 @@ impl Generator {
 impl Generator {
     fn block(&mut self, ty: &Type, depth: u32) -> Expr {
         self.scoped(|this| {
-            let statements =
-                (0..this.rng.u32(..=depth)).flat_map(|_| this.statement(depth - 1)).collect();
+            let statements = (0..this.rng.u32(depth / 2..=depth))
+                .flat_map(|_| this.statement(depth - 1))
+                .collect();
             Expr::Block(statements, Box::new(this.expression(ty, depth.saturating_sub(1))))
         })
     }
@@ -196,13 +229,78 @@ impl Generator {
 
     fn statement(&mut self, depth: u32) -> Vec<Statement> {
         let made = match self.rng.u32(..8) {
+            5 | 6 if !self.in_loop => self.call_of_helper(depth),
             0 if self.assigns => return self.counted_loop(depth),
             1..4 if self.assigns => self.assignment(depth),
             4 if !self.in_loop => Some(self.binding(BYTES, depth)),
             _ => None,
         };
         let ty = self.any_type();
-        vec![made.unwrap_or_else(|| self.binding(ty, depth))]
+        let made = made.unwrap_or_else(|| self.binding(ty, depth));
+        let (Statement::Let { name, .. } | Statement::Assign(name, ..)) = &made else {
+            unreachable!()
+        };
+        let local = self.local(|local| local.name == *name).unwrap();
+        vec![made, self.observer(local)]
+    }
+
+    fn call_of_helper(&mut self, depth: u32) -> Option<Statement> {
+        let ty = self.rng.choice(&self.functions[2..])?.result.clone();
+        let value = self.call(&ty, depth)?;
+        Some(Statement::Let { name: self.declare(ty, false), mutable: false, value })
+    }
+
+    fn observer(&mut self, local: Local) -> Statement {
+        let digest = self.scoped(|this| this.digest(&local.name, &local.ty));
+        Statement::Let {
+            name: self.declare(I64, false),
+            mutable: false,
+            value: Expr::Call("spin".into(), vec![], vec![digest]),
+        }
+    }
+
+    /// A small `i64` that depends on all of a local.
+    fn digest(&mut self, name: &str, ty: &Type) -> Expr {
+        let rank = |conditions: Vec<Expr>| {
+            let bit =
+                |test| Expr::If(Box::new([test, braced(int(1, "i64")), braced(int(0, "i64"))]));
+            conditions.into_iter().map(bit).fold(int(0, "i64"), |sum, bit| binary("+", sum, bit))
+        };
+        match *ty {
+            Type::Plain("i64") => binary("%", var(name), int(1009, "i64")),
+            Type::Plain("bool") => rank(vec![var(name)]),
+            Type::Plain("string") => Expr::Builtin("string_len", vec![var(name)]),
+            Type::Plain(integer @ ("i32" | "u8" | "usize")) => {
+                let rounded =
+                    |to| binary("*", binary("/", var(name), int(to, integer)), int(to, integer));
+                rank([2, 3].map(|to| binary("==", rounded(to), var(name))).into())
+            }
+            Type::Plain("Bytes") => {
+                let view = Expr::Builtin("bytes_as_slice", vec![var(name)]);
+                let byte = Expr::Builtin("byte_get", vec![view, int(self.rng.i128(0..3), "usize")]);
+                self.digest_of_cases(byte, &Type::Named("Option", vec![U8]))
+            }
+            Type::Plain(other) => rank(
+                (0..2)
+                    .map(|_| binary("<", var(name), Expr::Literal(self.literal(other))))
+                    .collect(),
+            ),
+            Type::Named(..) => self.digest_of_cases(var(name), ty),
+        }
+    }
+
+    fn digest_of_cases(&mut self, scrutinee: Expr, ty: &Type) -> Expr {
+        let Type::Named(name, _) = *ty else { unreachable!() };
+        let arm = |((case, fields), tag): ((_, Fields<Type>), _)| {
+            let (mut patterns, mut value) = (Vec::new(), int(tag, "i64"));
+            for (field, ty) in fields {
+                let bound = self.declare(ty.clone(), false);
+                value = binary("+", binary("*", value, int(3, "i64")), self.digest(&bound, &ty));
+                patterns.push((field, Pattern::Bind(bound)));
+            }
+            Arm { pattern: Pattern::Aggregate(name, case, patterns), guard: None, value }
+        };
+        Expr::Match(Box::new(scrutinee), ty.cases().into_iter().zip(0..).map(arm).collect())
     }
 
     fn assignment(&mut self, depth: u32) -> Option<Statement> {
@@ -226,9 +324,16 @@ impl Generator {
         let ty = self.choose(&["i64", "usize"]);
         let name = self.declare(Type::Plain(ty), false);
         let counter = Statement::Let { name: name.clone(), mutable: true, value: int(0, ty) };
+        let limit = self.declare(Type::Plain(ty), false);
+        let passes = Statement::Let {
+            name: limit.clone(),
+            mutable: false,
+            value: int(self.rng.i128(0..6), ty),
+        };
         self.scoped(|this| {
             this.in_loop = true;
-            let mut condition = binary("<", var(&name), int(this.rng.i128(0..6), ty));
+            let bound = if this.one_in(2) { var(&limit) } else { int(this.rng.i128(0..6), ty) };
+            let mut condition = binary("<", var(&name), bound);
             if this.one_in(3) {
                 condition = binary("&&", condition, this.expression(&BOOL, depth));
             }
@@ -241,7 +346,7 @@ impl Generator {
                 None,
                 binary("+", var(&name), int(1, ty)),
             ));
-            vec![counter, Statement::While(condition, Expr::Block(statements, value))]
+            vec![counter, passes, Statement::While(condition, Expr::Block(statements, value))]
         })
     }
 }
@@ -267,7 +372,7 @@ impl Generator {
     }
 
     fn index(&mut self, depth: u32) -> Expr {
-        if self.one_in(8) { self.frozen(&USIZE, depth) } else { int(self.rng.i128(0..3), "usize") }
+        if self.dares(6) { self.frozen(&USIZE, depth) } else { int(self.rng.i128(0..3), "usize") }
     }
 
     fn leaf(&mut self, ty: &Type, depth: u32) -> Expr {
@@ -300,7 +405,7 @@ impl Generator {
             }
             "string" => Value::Text(self.choose(&["", "a", "1", "é\"\\", "a1\r\n\0//"]).into()),
             "[u8; 3]" => Value::Bytes((0..3).map(|_| self.rng.u8(..20)).collect()),
-            _ if self.one_in(20) => {
+            _ if self.dares(20) => {
                 let (low, high) = range_of(ty).into_inner();
                 Value::Int(self.choose(&[low, high, high / 2 + 1, high.min(1 << 31), 0]), ty)
             }
@@ -354,6 +459,11 @@ impl Generator {
         Some(match self.choose(operators) {
             "!" => Expr::Prefix("!", Box::new(left)),
             "negate" => Expr::Prefix("-", Box::new(left)),
+            "-" | "*" if self.careful && [U8, USIZE].contains(&operand) => left,
+            operator @ ("/" | "%") if self.careful => {
+                let Type::Plain(scalar) = operand else { unreachable!() };
+                binary(operator, left, Expr::Literal(self.literal(scalar)))
+            }
             operator => binary(operator, left, self.expression(&operand, depth)),
         })
     }
@@ -421,7 +531,11 @@ impl Generator {
         let end = binary("+", self.index(depth - 1), int(1, "usize"));
         Some(Expr::Builtin(
             "byte_range",
-            vec![whole, int(self.choose(&[0, 1, 1, 2]), "usize"), end],
+            vec![
+                whole,
+                int(self.choose(if self.careful { &[0] } else { &[0, 1, 2] }), "usize"),
+                end,
+            ],
         ))
     }
 
