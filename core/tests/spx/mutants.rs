@@ -65,8 +65,8 @@ fn selected(
 #[test]
 fn an_edit_that_changes_a_run_selects_its_test() {
     let (mut changed, mut skipped, mut refused) = (0, 0, 0);
-    for seed in seeds().step_by(5) {
-        let source = formatted(&generate::module(seed).to_string()).unwrap();
+    for seed in seeds().step_by(4) {
+        let source = formatted(&generate::small_module(seed).to_string()).unwrap();
         let rng = &mut fastrand::Rng::with_seed(seed);
         let checked = Project::of(&[&source]).checked(Profile::Appliance, |base, arena, report| {
             let before = runs(base, arena, report)?;
@@ -93,5 +93,5 @@ fn an_edit_that_changes_a_run_selects_its_test() {
         });
         checked.unwrap();
     }
-    assert!(changed >= 5 && skipped >= 100 && refused >= 100, "{changed} {skipped} {refused}");
+    assert!(changed >= 20 && skipped >= 100 && refused >= 100, "{changed} {skipped} {refused}");
 }

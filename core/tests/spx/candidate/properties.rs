@@ -12,8 +12,8 @@ use crate::model::generate;
 use crate::support::{Project, formatted};
 
 const MODULES: [&str; 4] = ["types", "low", "high", "tests"];
-const HELPERS: [&str; 5] = ["f0", "f1", "f2", "f3", "f4"];
-const CASES: [&str; 3] = ["test_a", "test_b", "test_c"];
+const HELPERS: [&str; 3] = ["f0", "f1", "f2"];
+const CASES: [&str; 2] = ["test_a", "test_b"];
 
 /// The generator's types, with ids.
 const TYPES: &str = r#"
@@ -27,17 +27,17 @@ const NAMED: [&str; 14] =
     ["P", "P.a", "P.b", "Q", "Q.p", "Q.o", "G", "G.t", "V", "V.A", "V.B", "V.B.x", "V.C.c", "pick"];
 
 fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("SPX_SEEDS").map_or(12, |count| count.parse().unwrap())
+    0..std::env::var("SPX_SEEDS").map_or(24, |count| count.parse().unwrap())
 }
 
 /// A generated program, spread over modules that import what they use from those before them.
 fn project(seed: u64) -> Held {
-    let source = formatted(&generate::module(seed).to_string()).unwrap();
+    let source = formatted(&generate::small_module(seed).to_string()).unwrap();
     let function = |id: &str| {
         source.split("\n\n").find(|text| text.contains(&format!("@id(\"{id}\")"))).unwrap()
     };
     let tests = [&["main"][..], &CASES].concat();
-    let layers = [&["pick"][..], &HELPERS[..3], &HELPERS[3..], &tests];
+    let layers = [&["pick", "spin"][..], &HELPERS[..2], &HELPERS[2..], &tests];
     let modules = layers.iter().zip(MODULES).enumerate().map(|(level, (ids, name))| {
         let code: Vec<_> = ids.iter().map(|id| function(id)).collect();
         let code = code.join("\n\n");
