@@ -112,12 +112,13 @@ impl Ecosystem for CMake {
     fn prepare(&mut self, job: Job<'_>, args: &RunArgs) -> Result<()> {
         ctest::check_arguments(&args.runner_args)?;
         self.tree.check_is_own(job.project)?;
-        if job.project.evidence.assume_built {
-            return Err(Error::usage(
-                "`run` checks the build itself, so it does not take --assume-built",
-            ));
+        match (job.project.evidence.assume_built, args.no_build) {
+            (false, _) => self.scrutiny = Scrutiny::Thorough,
+            (true, true) => {}
+            (true, false) => {
+                return Err(Error::usage("`run` takes --assume-built only with --no-build"));
+            }
         }
-        self.scrutiny = Scrutiny::Thorough;
         if args.no_build {
             self.listing = Some(ctest::list(&self.tree));
         } else {

@@ -1,6 +1,6 @@
 //! `testsift.toml`: each gap names the line that closes it, and a wrong file is refused.
 
-use crate::project::{MAKE, NINJA, PAIR, Project};
+use crate::project::{MAKE, NEW_NINJA, NINJA, PAIR, Project};
 
 const SCRIPTED: &str = r#"-- CMakeLists.txt
 check(a a.c)
@@ -62,6 +62,23 @@ fn opaque_tests_always_run_until_they_are_declared() {
         r#"tests."shell".targets = []"#,
     ];
     assert_eq!(*relied_on, serde_json::json!(expected));
+}
+
+#[test]
+fn a_test_launcher_must_be_declared_and_properties_declare_nothing() {
+    let project = Project::built(
+        NEW_NINJA,
+        &PAIR.replace(
+            "check(b b.c)",
+            "check(b b.c)
+set_target_properties(a PROPERTIES TEST_LAUNCHER nice)
+add_test(NAME script COMMAND sh -c ./b BUILD_DEPENDS b)
+set_tests_properties(script PROPERTIES INPUTS ${CMAKE_SOURCE_DIR}/b.h)",
+        ),
+    );
+    assert_eq!(project.selects(&[]), "a script +OPAQUE_TEST");
+    project.write("testsift.toml", "launchers = ['nice']");
+    assert_eq!(project.selects(&["b.h"]), "b script +OPAQUE_TEST");
 }
 
 #[test]

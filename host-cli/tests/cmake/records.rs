@@ -1,6 +1,6 @@
 //! Dependency records that are missing, stale, or silent about an input.
 
-use crate::project::{MAKE, NEW_NINJA, NINJA, PAIR, Project};
+use crate::project::{MAKE, NEW_MAKE, NEW_NINJA, NINJA, PAIR, Project};
 
 #[test]
 fn a_change_is_selected_before_it_is_built() {
@@ -141,6 +141,20 @@ fn depfile_escapes_and_extra_rules_are_read() {
         .replace("check(a", "add_compile_options(-MP)\ncheck(a");
     let project = Project::built(MAKE, &files);
     assert_eq!(project.selects(&[r"c:o\ l#on$.h"]), "a");
+}
+
+#[test]
+fn clang_leaves_tabs_bare_and_loses_backslashes() {
+    let files = PAIR.replace("a.h", "t\tab.h").replace("both.h", r"back\slash.h");
+    let project = Project::built(
+        NEW_MAKE,
+        &files.replace(
+            "#include \"back\\slash.h\"\nint main(void) { return A + BOTH",
+            "int main(void) { return A",
+        ),
+    );
+    assert_eq!(project.selects(&["t\tab.h"]), "a b +MISSING_EVIDENCE");
+    assert_eq!(project.selects(&[]), "b +MISSING_EVIDENCE");
 }
 
 #[test]

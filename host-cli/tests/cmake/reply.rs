@@ -14,6 +14,17 @@ fn a_tree_without_a_reply_falls_back_until_init_asks_for_one() {
 }
 
 #[test]
+fn a_reply_with_only_the_codemodel_is_enough() {
+    for tools in [NINJA, MAKE] {
+        let project = Project::built(tools, PAIR);
+        project.sh("rm", &["build/.cmake/api/v1/query/cmakeFiles-v1"]);
+        project.sh("cmake", &["build"]);
+        assert_eq!(project.selects(&["a.h"]), "a");
+        assert_eq!(project.selects(&["CMakeLists.txt"]), "ALL +CONFIGURE_INPUT");
+    }
+}
+
+#[test]
 fn a_reply_older_than_a_configure_input_or_the_build_files_is_not_trusted() {
     let project = Project::built(NINJA, PAIR);
     let time = project.modified("CMakeLists.txt");

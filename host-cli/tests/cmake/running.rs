@@ -57,10 +57,12 @@ fn nothing_selected_is_no_pass_and_runs_nothing() {
             (statuses(&project), &receipt(&project)["passed"]),
             (String::new(), &json!(false))
         );
-        project
-            .with_change(&["run", "--", "-E", "a"], &["a.h"])
-            .expect(64)
-            .says("would change which tests run");
+        for filter in ["-Ea", "-Lrig", "--tests-from-file=list", "--out-of-date"] {
+            project
+                .with_change(&["run", "--", filter], &["a.h"])
+                .expect(64)
+                .says("would change which");
+        }
     }
 }
 
@@ -138,6 +140,8 @@ fn a_stale_build_does_not_pass_but_a_cut_one_does() {
         let both = ["a.h", "b.h"];
         project.with_change(&["run", "--no-build"], &both).expect(1).says("stale_build");
         assert_eq!(statuses(&project), "a=not_run b=not_run");
+        project.with_change(&["run", "--no-build", "--assume-built"], &["a.h"]).expect(0);
+        assert_eq!(receipt(&project)["selection"]["declarations"], json!(["--assume-built"]));
         project.sh("cmake", &["--build", "build", "--target", "a"]);
         project.with_change(&["run", "--no-build", "--shard=1/2"], &both).expect(0);
 

@@ -47,6 +47,23 @@ impl Loader<'_, '_, '_> {
         Ok((makefile, self.path(b"all")?))
     }
 
+    /// Takes the files that CMake read from `Makefile.cmake`.
+    pub(super) fn read_makefile_depends(&mut self, arena: Arena<'_>) -> Result<()> {
+        let file = self.path(b"CMakeFiles/Makefile.cmake")?;
+        self.parse(file, arena, |loader, text, _| {
+            for command in Commands::new(text) {
+                let mut arguments = command?.arguments;
+                if arguments.next() == Some(b"CMAKE_MAKEFILE_DEPENDS") {
+                    return arguments.try_for_each(|name| {
+                        let input = loader.path(&unescaped(name))?;
+                        Ok(loader.build.lists.push(&mut loader.build.configure_inputs, input)?)
+                    });
+                }
+            }
+            Err(Problem::Wrong(file, "does not list the files that CMake read"))
+        })
+    }
+
     /// Takes the order of targets, and the directory that holds each target's files.
     fn read_top_makefile(
         &mut self,
@@ -119,11 +136,7 @@ impl Loader<'_, '_, '_> {
         for command in Commands::new(text) {
             let mut arguments = command?.arguments;
             let variable = arguments.next().unwrap_or_default();
-            let mut next = || {
-                arguments.next().map(|text| {
-                    cmake_script::unescape(text).take(crate::path::MAX_BYTES).collect::<Word>()
-                })
-            };
+            let mut next = || arguments.next().map(unescaped);
             if variable == b"CMAKE_DEPENDS_DEPENDENCY_FILES" {
                 while let (Some(source), Some(output), Some(_), Some(depfile)) =
                     (next(), next(), next(), next())
@@ -213,4 +226,8 @@ impl Loader<'_, '_, '_> {
         }
         Ok(())
     }
+}
+
+fn unescaped(argument: &[u8]) -> Word {
+    cmake_script::unescape(argument).take(crate::path::MAX_BYTES).collect()
 }

@@ -37,6 +37,13 @@ pub(super) fn build<'m>(
         }
         reply::Generator::Makefiles => loader.read_makefiles(arena.scratch())?,
     };
+    // A reply to a query for the codemodel alone lacks them, but the build files have them too.
+    if loader.build.configure_inputs.some().is_none() {
+        match loader.paths[manifest].rule.some() {
+            Some(regenerate) => loader.build.configure_inputs = loader.build[regenerate].inputs,
+            None => loader.read_makefile_depends(arena.scratch())?,
+        }
+    }
     loader.check_reply_is_current(manifest)?;
     loader.use_given_depfiles(arena.scratch())?;
     loader.mark_default_rules(all, arena.scratch())?;

@@ -51,15 +51,9 @@ impl Loader<'_, '_, '_> {
                 loader.parse(codemodel, arena.scratch(), |loader, text, arena| {
                     loader.read_codemodel(&Codemodel::read(text)?, generator, arena)
                 })?;
-            match cmake_files {
-                Some(name) => {
-                    let file = loader.reply_file(name)?;
-                    loader
-                        .parse(file, arena, |loader, text, _| loader.read_configure_inputs(text))?;
-                }
-                None => {
-                    return Err(Problem::Wrong(index, "does not list the files that CMake read"));
-                }
+            if let Some(name) = cmake_files {
+                let file = loader.reply_file(name)?;
+                loader.parse(file, arena, |loader, text, _| loader.read_configure_inputs(text))?;
             }
             Ok(Reply { generator, configuration })
         })
