@@ -80,3 +80,13 @@ fn the_checked_in_snapshot_is_current() {
         "run this test with UPDATE_EXPECT=1"
     );
 }
+
+#[test]
+fn the_readmes_first_command_prints_what_it_shows() {
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let (_, example) = readme.split_once("$ cargo run -q -p testsift -- ").unwrap();
+    let (command, shown) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
+    let mut sandbox = Sandbox::new();
+    sandbox.root = repository().to_owned();
+    assert_eq!(sandbox.testsift(&command.split(' ').collect::<Vec<_>>()).expect(0).stdout, shown);
+}
