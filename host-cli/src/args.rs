@@ -186,8 +186,9 @@ pub(crate) struct SnapshotArgs {
 
 #[derive(Args)]
 pub(crate) struct ReachArgs {
-    /// The CMake target of a program or a shared library
-    pub(crate) target: OsString,
+    /// CMake targets of programs or shared libraries
+    #[arg(required = true)]
+    pub(crate) targets: Vec<OsString>,
     #[command(flatten)]
     pub(crate) evidence: EvidenceArgs,
 }

@@ -7,7 +7,7 @@ mod sources;
 mod tree;
 
 pub use sources::{Sources, changed_sources};
-pub(crate) use tree::{file_print, is_snapshot, walk};
+pub(crate) use tree::{file_print, walk};
 
 use crate::diag::Error;
 use crate::graph::{Builder, Flags, Kind, NodeId, Via};

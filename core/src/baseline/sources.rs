@@ -1,6 +1,6 @@
 //! The source tree as a baseline sees it: a digest of each file, with no help from git.
 
-use super::{Baseline, Topic, file_print, is_snapshot, record, walk};
+use super::{Baseline, Topic, file_print, record, walk};
 use crate::files::Entry;
 use crate::fingerprint::{RandomAccess, Roots};
 use crate::path::{self, PathBuf};
@@ -41,13 +41,9 @@ impl Sources<'_> {
             }
             if entry != Entry::Directory
                 && let Some(name) = PathBuf::relative(self.project_root, path)
+                && let Some(print) = file_print(files, path, entry, roots, arena)?
             {
-                record(
-                    sink,
-                    Topic::Source,
-                    &[&name],
-                    &file_print(files, path, entry, roots, arena)?,
-                );
+                record(sink, Topic::Source, &[&name], &print);
             }
             Ok(true)
         })
@@ -61,13 +57,9 @@ impl Sources<'_> {
             |name| PathBuf::join(path, name).is_some_and(|file| files.stat(&file).is_some());
         SKIPPED.contains(&path::file_name(path))
             || self.own_files.contains(&path)
-            || match entry {
-                Entry::Directory => {
-                    MARKERS.into_iter().any(holds)
-                        || holds(b"CMakeCache.txt") && !holds(b"CMakeLists.txt")
-                }
-                _ => is_snapshot(files, path),
-            }
+            || entry == Entry::Directory
+                && (MARKERS.into_iter().any(holds)
+                    || holds(b"CMakeCache.txt") && !holds(b"CMakeLists.txt"))
     }
 }
 

@@ -43,29 +43,21 @@ pub(crate) fn walk(
     Ok(())
 }
 
-/// Whether the file is one of our own snapshots, which no test reads.
-pub(crate) fn is_snapshot(files: &dyn RandomAccess, path: &[u8]) -> bool {
-    let mut start = [0; 12];
-    // The version that follows the magic word has NULs, which no text has.
-    files.read_at(path, 0, &mut start) == Ok(start.len())
-        && Snapshot::is_snapshot(&start)
-        && start.ends_with(&[0])
-}
-
 /// The digest of a file's bytes and of whether it can be run. For a link it covers where that
 /// leads, and the bytes there unless they lie below `roots`, where they count in their own right.
+/// One of our own snapshots, which no test reads, has none.
 pub(crate) fn file_print(
     files: &dyn RandomAccess,
     path: &[u8],
     entry: Entry,
     roots: Roots<'_>,
     mut arena: Arena<'_>,
-) -> Result<Print, Full> {
+) -> Result<Option<Print>, Full> {
     let mut stream = Stream::new();
     if let Some(target) = (entry == Entry::Link).then(|| files.resolve(path)).flatten() {
         stream.portable(&target, roots);
         if roots.hold(&target) {
-            return Ok(stream.finish());
+            return Ok(Some(stream.finish()));
         }
     }
     stream.put(&[files.is_executable(path).into()]);
@@ -76,11 +68,15 @@ pub(crate) fn file_print(
             stream.put(b"\0unreadable");
             break;
         };
+        // The version that follows the magic word has NULs, which no text has.
+        if offset == 0 && Snapshot::is_snapshot(&block[..len]) && block[..len].get(11) == Some(&0) {
+            return Ok(None);
+        }
         roots.write(&block[..len], &mut stream);
         offset += len as u64;
         if len < block.len() {
             break;
         }
     }
-    Ok(stream.finish())
+    Ok(Some(stream.finish()))
 }

@@ -8,7 +8,7 @@ use bytemuck::{Pod, Zeroable};
 use super::image::{EXITS, LOADS_CODE};
 use super::inputs::{Doubt, Input, Inputs};
 use super::resolve::{Marks, Module, redirected};
-use super::store::{Atom, NONE, Span, Target};
+use super::store::{Atom, NONE, Span, Target, claim};
 use super::{Closure, FileId, Programs, Stream};
 use crate::profile::{self, Full};
 use crate::sink::Sink;
@@ -217,7 +217,50 @@ impl<'w> Walk<'w, '_> {
         if self.exits & LOADS_CODE != 0 {
             members.clone().try_for_each(|member| self.root_exports(member))?;
         }
+        // The linker has checked a lone program, but a library can change without a new link.
+        if members.skip(1).any(|member| self.module(member).is_some()) {
+            self.digest_unresolved()?;
+        }
         Ok(())
+    }
+
+    /// Digests the names that nothing defines: the loader may refuse to start over one, even if
+    /// only code that never runs refers to it. This spoils the marks for any further walk.
+    fn digest_unresolved(&mut self) -> Result<(), Full> {
+        let store = &self.inputs.store;
+        for is_image in [true, false] {
+            for index in 0..self.tables.instances.len() {
+                let Instance { member, object, .. } = self.tables.instances[index];
+                if self.module(member).is_none() != is_image {
+                    continue;
+                }
+                for global in store.globals_of(object) {
+                    if is_image && global.is_defined() {
+                        self.marks.set(global.name, [NONE, 0]);
+                    } else if !is_image
+                        && global.claim == claim::REFERENCE
+                        && !self.resolves(global.name, member)
+                    {
+                        self.tables.pending.push(global.name)?;
+                    }
+                }
+            }
+        }
+        self.tables.pending.sort_unstable_by_key(|&name| store.names.get(name));
+        for same in self.tables.pending.chunk_by(|a, b| a == b) {
+            self.stream.text(store.names.get(same[0]));
+        }
+        self.tables.pending.clear();
+        Ok(())
+    }
+
+    fn resolves(&self, name: u32, member: u32) -> bool {
+        let Some([first, _]) = self.marks.get(name) else {
+            // The linker itself, or a start-up file, defines these.
+            return is_reserved(self.inputs.store.names.get(name));
+        };
+        first == NONE
+            || self.definitions(first).any(|(d, owner)| owner == member || d.is_hidden == 0)
     }
 
     /// Roots what is found by its place. The order counts: constructors run in it.
@@ -369,9 +412,9 @@ impl<'w> Walk<'w, '_> {
         }
         let first = self.marks.get(name).map_or(NONE, |[first, _]| first);
         // Nothing comes before the program itself, and nothing interposes on a hidden name.
-        let mut chain =
-            core::iter::successors(self.definition(first), |d| self.definition(d.0.next));
-        let is_bound = chain.any(|(d, owner)| owner == member && (member == 0 || d.is_hidden != 0));
+        let is_bound = self
+            .definitions(first)
+            .any(|(d, owner)| owner == member && (member == 0 || d.is_hidden != 0));
         let (mut next, mut copied) = (first, None);
         while let Some((definition, owner)) = self.definition(next) {
             next = definition.next;
@@ -407,6 +450,11 @@ impl<'w> Walk<'w, '_> {
     fn definition(&self, index: u32) -> Option<(Definition, u32)> {
         let definition = *self.tables.definitions.get(index as usize)?;
         Some((definition, self.tables.instances[definition.instance as usize].member))
+    }
+
+    /// A definition and all that follow it.
+    fn definitions(&self, first: u32) -> impl Iterator<Item = (Definition, u32)> {
+        core::iter::successors(self.definition(first), |(d, _)| self.definition(d.next))
     }
 
     fn number(&self, instance: u32, index: u32) -> u32 {

@@ -246,6 +246,23 @@ int inner(void) { return callback() + replaced() + 103; } int unused(void) { ret
 }
 
 #[test]
+fn a_name_that_the_loader_will_miss_counts_though_nothing_reaches_it() {
+    let sources = "\
+-- main.c
+int used(void); int main(void) { return used(); }
+-- lib.c
+int used(void) { return 0; } int unused(void) { return 101; }";
+    let steps = format!(
+        "gcc -fPIC {SECTIONS} -c main.c lib.c\ngcc -shared -o libx.so lib.o
+         gcc -o t main.o libx.so -Wl,-rpath,$PWD,--allow-shlib-undefined"
+    );
+    Project::new(sources, &steps).check(&[
+        ("return 101", "int rand(void); return rand()", Same),
+        ("return rand()", "extern int missing; return missing", Differs),
+    ]);
+}
+
+#[test]
 fn a_library_that_another_build_made_counts_whole() {
     let sources = "\
 -- main.c

@@ -61,18 +61,16 @@ pub(crate) fn reach(global: &Global, args: &ReachArgs) -> Result<u8> {
     })?;
 
     let targets = listing.0.lock().unwrap_or_else(PoisonError::into_inner);
-    let target = Printable(args.target.as_bytes());
-    match targets.get(args.target.as_bytes()) {
-        Some(Ok(lines)) => {
-            term::print(|sink| lines.iter().for_each(|line| writeln!(sink, "{line}")))?
-        }
-        Some(Err(reason)) => {
-            return Err(Error::input(format_args!("{target} cannot be followed: {reason}")));
-        }
-        None => {
-            let message = format!("there is no program or shared library called `{target}`");
-            return Err(Error::usage(message).hint("give the name of a CMake target"));
-        }
+    for name in &args.targets {
+        let target = Printable(name.as_bytes());
+        let lines = targets.get(name.as_bytes()).ok_or_else(|| {
+            Error::usage(format_args!("there is no program or shared library called `{target}`"))
+                .hint("give the name of a CMake target")
+        })?;
+        let lines = lines.as_ref().map_err(|reason| {
+            Error::input(format_args!("{target} cannot be followed: {reason}"))
+        })?;
+        term::print(|sink| lines.iter().for_each(|line| writeln!(sink, "{target}\t{line}")))?;
     }
     Ok(exit::SUCCESS)
 }

@@ -20,7 +20,7 @@ int second(void); int main(void) { return second(); }";
 
 #[test]
 fn a_function_selects_the_tests_that_reach_it() {
-    let shared = [MAKE, &["-DBUILD_SHARED_LIBS=ON"]].concat();
+    let shared = [MAKE, &["-DBUILD_SHARED_LIBS=ON", "-DCMAKE_LINK_DEPENDS_NO_SHARED=ON"]].concat();
     let response_files = [NINJA, &["-DCMAKE_NINJA_FORCE_RESPONSE_FILE=ON"]].concat();
     for options in [&shared, &response_files] {
         let project = Project::sample(LIBRARY, options);
@@ -78,11 +78,15 @@ fn names_are_demangled() {
     let json = project.select(&["--format", "json"]).json();
     assert_eq!(json["untested"], serde_json::json!(["dsp::mean"]));
     assert_eq!(json["change"]["origin"], "baseline");
-    project.testsift(&["why", "test_peak", "--baseline", "base"]).expect(0).says("is not selected");
+    project
+        .testsift(&["why", "test_peak", "--baseline", "base"])
+        .expect(0)
+        .says("is not selected")
+        .says("same fingerprints");
     expect![[r#"
-        main	test_peak.cpp.o	.text.main
-        dsp::peak	libfilters.a(filters.cpp.o)	.text._ZN3dsp4peakEPKii
-        dsp::magnitude	libfilters.a(filters.cpp.o)	.text._ZN3dspL9magnitudeEi
+        test_peak	main	test_peak.cpp.o	.text.main
+        test_peak	dsp::peak	libfilters.a(filters.cpp.o)	.text._ZN3dsp4peakEPKii
+        test_peak	dsp::magnitude	libfilters.a(filters.cpp.o)	.text._ZN3dspL9magnitudeEi
     "#]]
     .assert_eq(&project.testsift(&["reach", "test_peak"]).expect(0).stdout);
     project.testsift(&["reach", "nothing"]).expect(64).says("there is no program");

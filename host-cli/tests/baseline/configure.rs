@@ -46,7 +46,7 @@ int main(void) { return 0; }";
 fn what_cmake_writes_selects_its_readers_or_widens() {
     let text = "
 file(COPY named.txt DESTINATION .)
-file(WRITE ${PROJECT_BINARY_DIR}/loose.txt 101)
+file(WRITE ${PROJECT_BINARY_DIR}/Testing/loose.txt 101)
 check(one)
 add_test(NAME two COMMAND one ${PROJECT_BINARY_DIR}/named.txt)
 -- named.txt
@@ -73,8 +73,8 @@ int main(void) { return 0; }";
     project
         .select(&[])
         .expect(10)
-        .says("CHANGED_OUTPUT loose.txt")
-        .says("unused = [\"loose.txt\"]");
+        .says("CHANGED_OUTPUT Testing/loose.txt")
+        .says("unused = [\"Testing/loose.txt\"]");
     project.write("testsift.toml", "version = 1\ntests.one.inputs = [\"loose.txt\"]\n");
     assert_eq!(project.names(), ["one"]);
     project.write("testsift.toml", "version = 1\nunused = [\"loose.txt\"]\n");
@@ -117,7 +117,7 @@ int main(void) { return 0; }"#;
         project.check(("input.txt", "101", "111"), &["one"]);
         project.check(("input.txt", "102", "112"), &["one", "two"]);
         project.edit("input.txt", "103", "113");
-        project.select(&[]).expect(0).says("2 of 3 tests").says("STALE_EVIDENCE");
+        project.select(&[]).expect(0).says("2 of 3 tests");
         project.build();
         project.select(&[]).expect(10).says("CHANGED_OUTPUT elsewhere.txt");
     }

@@ -3,7 +3,7 @@
 //! The build tool knows of none of them unless the project says `LINK_DEPENDS`.
 
 use super::Connector;
-use crate::cmake::model::{RuleId, TargetId};
+use crate::cmake::model::{RuleId, TargetId, TargetType};
 use crate::cmake::paths::{Mark, PathId, Zone};
 use crate::cmake::problem::{Problem, Result};
 use crate::cmake::read::concat;
@@ -87,7 +87,11 @@ impl Connector<'_, '_, '_, '_> {
         while let Some(&input) = link.inputs.get(next) {
             if next >= link.declared {
                 self.connect_input(input, Via::Links, node, Flags::default())?;
-                self.check_missed_input(id, input, built_ns)?;
+                // A program loads a shared library anew, so it need not be linked again for one.
+                let library = self.paths[input].target.some().map(|id| self.build[id].kind());
+                if library != Some(TargetType::Loadable) {
+                    self.check_missed_input(id, input, built_ns)?;
+                }
             }
             self.follow_script(&mut link, input, arena.scratch())?;
             next += 1;

@@ -120,6 +120,11 @@ impl Selection<'_> {
                 write_hop(Hop { via: None, ..self.hop(node.id) }, style, sink);
             }
         }
+        if self.request.origin == Origin::Baseline {
+            sink.put(
+                b"    Any programs among these have the same fingerprints as in the baseline.\n",
+            );
+        }
         writeln!(sink, "\n{}", style.paint(Style::BOLD, "The change"));
         for (path, status) in self.changed_paths() {
             writeln!(sink, "    {} ({})", Printable(path), status.name());

@@ -6,8 +6,8 @@
 use super::narrow::Fact;
 use super::{Comparer, Verdict};
 use crate::baseline::{self, Topic};
-use crate::cmake::model::{RuleId, TargetType};
-use crate::cmake::paths::{PathId, Zone, join};
+use crate::cmake::model::{Id, RuleId, TargetType};
+use crate::cmake::paths::{Mark, PathId, Zone, join};
 use crate::declare::Declaration;
 use crate::files::Entry;
 use crate::graph::{BUILD_TREE, Flags, Kind, NodeId, Via};
@@ -17,10 +17,9 @@ use crate::storage::Arena;
 use crate::{glob, path};
 
 /// What CMake, CTest and the build tools write for themselves, and version control's own files.
-const BOOKKEEPING: [&str; 16] = [
+const BOOKKEEPING: [&str; 15] = [
     "CMakeFiles",
     ".cmake",
-    "Testing",
     "CMakeCache.txt",
     "cmake_install.cmake",
     "CTestTestfile.cmake",
@@ -49,43 +48,66 @@ impl Comparer<'_, '_, '_, '_, '_> {
 
     pub(super) fn compare_outputs(&mut self, mut arena: Arena<'_>) -> Result<(), Full> {
         let (request, root) = (self.request, self.connector.evidence.build_root);
-        let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
-        let mut seen = arena.table::<u32>(profile::BUILD_PATHS)?;
-        baseline::walk(request.files, root, arena.scratch(), |path, entry, arena| {
-            let is_named =
-                |pattern: &&str| glob::matches_name(pattern.as_bytes(), path::file_name(path));
+        let mut outputs = arena.table::<[u32; 2]>(profile::BUILD_PATHS)?;
+        baseline::walk(request.files, root, arena.scratch(), |path, entry, _| {
             let id = self.connector.paths.exact(path)?;
-            seen.push(id.0)?;
-            if BOOKKEEPING.iter().any(is_named)
-                || request.own_files.contains(&path)
-                || self.connector.paths[id].zone() != Zone::Build
-                || entry == Entry::File && baseline::is_snapshot(request.files, path)
-            {
-                return Ok(false);
+            let counts =
+                self.connector.paths[id].zone() == Zone::Build && !self.is_by_product(path);
+            if counts && entry != Entry::Directory {
+                outputs.push([id.0, (entry == Entry::Link).into()])?;
             }
-            let name = path::strip_dir(path, root).unwrap_or(path);
-            if entry == Entry::Directory {
-            } else if let Some(marker) = self.marker(id, name) {
-                self.record(Topic::Output, &[name], marker);
-            } else {
-                let print = baseline::file_print(request.files, path, entry, self.roots, arena)?;
-                if self.note(Topic::Output, &[name], &print) != Verdict::Same {
-                    differing.push(id)?;
-                }
-            }
-            Ok(true)
+            Ok(counts)
         })?;
-        seen.sort_unstable();
+        // What a test names counts even below a directory that was left out.
+        for id in (0..).map_while(|index| self.connector.paths.nth(index)) {
+            let info = &self.connector.paths[id];
+            let is_file = info.is(Mark::Exists) && !info.is(Mark::Directory);
+            let is_read = info.is(Mark::ReadAtRunTime) && info.zone() == Zone::Build;
+            if is_file && is_read && !self.is_by_product(self.connector.paths.text(id)) {
+                outputs.push([id.0, info.is(Mark::Link).into()])?;
+            }
+        }
+        outputs.sort_unstable();
+
+        let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
+        for &[id, is_link] in outputs.chunk_by(|a, b| a == b).map(|same| &same[0]) {
+            let entry = if is_link == 1 { Entry::Link } else { Entry::File };
+            if self.compare_output(Id(id), entry, arena.scratch())? != Verdict::Same {
+                differing.push(Id(id))?;
+            }
+        }
         for (name, value) in request.earlier.iter().flat_map(|earlier| earlier.about(Topic::Output))
         {
             let id = self.connector.paths.exact(&join(root, name)?)?;
-            if seen.binary_search(&id.0).is_err() && value != OF_A_TEST && self.owner(id).is_none()
-            {
+            let is_gone = outputs.binary_search_by_key(&id.0, |output| output[0]).is_err();
+            if is_gone && value != OF_A_TEST && self.owner(id).is_none() {
                 differing.push(id)?;
             }
         }
         differing.iter().try_for_each(|&output| self.connect_difference(output))?;
         self.narrow_configure(&differing)
+    }
+
+    fn is_by_product(&self, path: &[u8]) -> bool {
+        let name = path::file_name(path);
+        // A project can have a directory called `Testing` too, so only CTest's part of it is left out.
+        let is_ctests = path::file_name(path::parent(path)) == b"Testing"
+            && ["Temporary", "TAG", "????????-????", "testsift-receipt.json"]
+                .iter()
+                .any(|pattern| glob::matches_name(pattern.as_bytes(), name));
+        is_ctests
+            || BOOKKEEPING.iter().any(|pattern| glob::matches_name(pattern.as_bytes(), name))
+            || self.request.own_files.contains(&path)
+    }
+
+    fn compare_output(&self, id: PathId, entry: Entry, arena: Arena<'_>) -> Result<Verdict, Full> {
+        let (name, path) = (self.connector.declared_name(id), self.connector.paths.text(id));
+        if let Some(marker) = self.marker(id, &name) {
+            self.record(Topic::Output, &[&name], marker);
+            return Ok(Verdict::Same);
+        }
+        let print = baseline::file_print(self.request.files, path, entry, self.roots, arena)?;
+        Ok(print.map_or(Verdict::Same, |print| self.note(Topic::Output, &[&name], &print)))
     }
 
     /// What stands in for the digest of a file that follows from a target.
@@ -103,23 +125,28 @@ impl Comparer<'_, '_, '_, '_, '_> {
         [OF_A_TARGET, OF_A_TEST].into_iter().find(|&marker| is_unknown && earlier == marker)
     }
 
-    /// The node of the compiled target whose link step writes `id`, or may.
+    /// The node of the compiled target whose link step writes `id`. Of the files that such a step
+    /// names, that is taken to be a map, or one named after the target and no older than it.
     fn owner(&self, id: PathId) -> Option<NodeId> {
-        let connector = &self.connector;
+        let (connector, paths) = (&self.connector, &self.connector.paths);
         let target_of = |path: PathId| {
-            let target = connector.paths[path].target.some()?;
+            let target = paths[path].target.some()?;
             let is_compiled = connector.build[target].kind() != TargetType::Utility;
             is_compiled.then(|| connector.target_nodes[target.index()])
         };
-        let mut writers = connector.lists.iter(connector.paths[id].writers);
-        let by_writer = |rule: RuleId| target_of(connector.build[rule].output);
-        // What CMake wrote is more than the output of a command that happens to name it.
-        let is_later = |_: &NodeId| {
-            let stat = self.request.files.stat(connector.paths.text(id));
-            stat.is_none_or(|stat| stat.modified_ns > connector.build.configured_ns)
-                || connector.configured_names.find(connector.paths.file_name(id)).is_none()
+        let name = paths.file_name(id);
+        let modified =
+            |path| self.request.files.stat(paths.text(path)).map(|stat| stat.modified_ns);
+        let is_made_from = |&linked: &PathId| {
+            path::extension(name) == b"map"
+                || name.starts_with(path::stem(paths.text(linked)))
+                    && modified(id) >= modified(linked)
         };
-        target_of(id).or_else(|| writers.find_map(by_writer).filter(is_later))
+        let writers = connector.lists.iter(paths[id].writers);
+        let linked = writers.map(|rule: RuleId| connector.build[rule].output);
+        let is_configured = connector.configured_names.find(name).is_some();
+        target_of(id)
+            .or_else(|| linked.filter(|l| !is_configured && is_made_from(l)).find_map(target_of))
     }
 
     /// Makes a file that differs count as changed, for all that may read it.

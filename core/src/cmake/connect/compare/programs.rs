@@ -130,13 +130,16 @@ impl Comparer<'_, '_, '_, '_, '_> {
             let file = programs.add_archive(path, optimisation(path), arena.scratch())?;
             match programs.contents(file) {
                 Some(print) => stream.put(&print),
-                None => stream.put(&baseline::file_print(
-                    self.request.files,
-                    path,
-                    Entry::File,
-                    self.roots,
-                    arena.scratch(),
-                )?),
+                None => stream.put(
+                    &baseline::file_print(
+                        self.request.files,
+                        path,
+                        Entry::File,
+                        self.roots,
+                        arena.scratch(),
+                    )?
+                    .unwrap_or_default(),
+                ),
             }
         }
         if self.note(Topic::Target, &[name, b"\0objects"], &stream.finish()) != Verdict::Same {
