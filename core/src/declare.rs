@@ -177,8 +177,11 @@ impl Builder<'_> {
 
     /// Returns whether any target matches.
     fn connect_targets(&mut self, pattern: &[u8], test: NodeId) -> Result<bool, Full> {
+        // With `{name}` every test has a pattern of its own, so a plain name is looked up.
+        let is_plain = !pattern.iter().copied().any(glob::is_special);
+        let named = if is_plain { self.find(Kind::Target, pattern) } else { None };
         let mut found = false;
-        for node in self.nodes() {
+        for node in self.nodes().take_while(|_| !is_plain).chain(named) {
             if self.kind(node) == Kind::Target && glob::matches_name(pattern, self.name(node)) {
                 self.edge(node, Via::Declared, test)?;
                 self.edge(test, Via::Needs, node)?;

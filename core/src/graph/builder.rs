@@ -90,6 +90,14 @@ impl<'m> Builder<'m> {
         self.variant(kind, name, b"")
     }
 
+    /// The node of this kind and name, if there is one.
+    pub(crate) fn find(&self, kind: Kind, name: &[u8]) -> Option<NodeId> {
+        let mut key = [0; crate::path::MAX_BYTES + 2];
+        key[0] = kind as u8;
+        key.get_mut(1..=name.len())?.copy_from_slice(name);
+        self.keys.find(key.get(..name.len() + 2)?).map(NodeId)
+    }
+
     /// One of several nodes that share a kind and a name. Reports do not show `variant`.
     pub(crate) fn variant(
         &mut self,
