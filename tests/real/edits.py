@@ -55,7 +55,8 @@ class Kind:
     """Files of one sort, and how to break them."""
 
     name: str
-    pattern: str
+    #: Globs, separated by blanks.
+    patterns: str
     edit: Callable[[str, random.Random], str]
     #: For a test's own files: the tests that use the file of a given stem.
     users: Callable[[str], set[str]] | None = None
@@ -75,6 +76,11 @@ def suite_of(stem: str) -> set[str]:
     return {stem.removeprefix("test_suite_") + "-suite"}
 
 
+def mbedtls(template: str) -> str:
+    modules = "aes arc4 blowfish ccm chacha20 des gcm hkdf pkcs5 poly1305 rsa xtea"
+    return " ".join(template.format(module) for module in modules.split())
+
+
 SUBJECTS = {
     "cjson": Subject(
         """\
@@ -86,7 +92,9 @@ tests.json_patch_tests.inputs = ["tests/json-patch-tests"]
             Kind("header", "**/*[Nsny].h", trap_at_start),
             Kind("test source", "tests/*_[!s]*.c", trap_in_function, itself),
             Kind("test data", "tests/inputs/test*", spoil, lambda _: {"parse_examples"}),
-            Kind("test data", "tests/json-patch-tests/*s.json", spoil, lambda _: {"json_patch_tests"}),
+            Kind(
+                "test data", "tests/json-patch-tests/*s.json", spoil, lambda _: {"json_patch_tests"}
+            ),
         ],
     ),
     "json-c": Subject(
@@ -122,10 +130,17 @@ ignore = ["docs", "doxygen", "programs", "ChangeLog", "*.md"]
 "x509*-suite".inputs = ["tests/data_files"]
 """,
         [
-            Kind("library source", "library/*.c", trap_at_start),
-            Kind("header", "library/*.h", trap_at_start),
-            Kind("generator input", "tests/suites/*.data", spoil_case, suite_of),
-            Kind("generator input", "tests/suites/test_suite_*.function", trap_in_function),
+            # Much of Mbed TLS is switched off by default, and no edit there breaks a test.
+            Kind("library source", mbedtls("library/{}.c"), trap_at_start),
+            Kind(
+                "header", "library/bn_mul.h library/*_invasive.h library/psa*_its.h", trap_at_start
+            ),
+            Kind(
+                "generator input", mbedtls("tests/suites/test_suite_{}*.data"), spoil_case, suite_of
+            ),
+            Kind(
+                "generator input", mbedtls("tests/suites/test_suite_{}.function"), trap_in_function
+            ),
             Kind("test data", "tests/data_files/server[1-7].crt", spoil),
         ],
     ),
@@ -169,8 +184,11 @@ class Tree:
 
     def failing(self) -> list[str]:
         # Some of Mbed TLS's test certificates have expired since its release.
-        words = ["faketime", "2023-04-01", "ctest", f"-j{self.args.jobs}", "--timeout", "900"]
-        output = run(*words, cwd=self.root / "build", allowed=(0, 8))
+        ctest = ["faketime", "2023-04-01", "ctest", "--timeout", "900"]
+        output = run(*ctest, f"-j{self.args.jobs}", cwd=self.root / "build", allowed=(0, 8))
+        if "tests FAILED" in output:
+            # Its suites also share files, so only a failure on its own counts.
+            output = run(*ctest, "--rerun-failed", cwd=self.root / "build", allowed=(0, 8))
         return sorted(re.findall(r"^\s+\d+ - (\S+) \(", output, re.MULTILINE))
 
     def edits(self) -> Iterator[tuple[Kind, str, random.Random]]:
@@ -179,12 +197,13 @@ class Tree:
         for number in range(sys.maxsize):
             rng = random.Random(f"{self.args.seed}-{number}")
             kind = self.subject.kinds[number % len(self.subject.kinds)]
-            files = sorted(path for path in pristine.glob(kind.pattern) if ".pc" not in path.parts)
+            found = (path for glob in kind.patterns.split() for path in pristine.glob(glob))
+            files = sorted(path for path in found if ".pc" not in path.parts)
             yield kind, str(rng.choice(files).relative_to(pristine)), rng
 
     def judge(self, kind: Kind, file: str, rng: random.Random) -> Result:
         path = self.source / file
-        original = path.read_text("latin-1")
+        original = (projects.fetch(self.project) / file).read_text("latin-1")
         try:
             path.write_text(kind.edit(original, rng), "latin-1")
             known, plain = self.select(file, "")

@@ -50,15 +50,22 @@ fn is_evidence(file: &Path) -> bool {
     let name = file.file_name().and_then(|name| name.to_str()).unwrap_or_default();
     let content = || disk::read_at_most(file, MAX_FILE_BYTES).unwrap_or_default();
     if suite::is_test_name(name.as_bytes()) {
-        let starts: [&[u8]; 5] =
-            [b"def test", b"async def test", b"import pytest", b"from pytest", b"class Test"];
-        let is_mark = |line: &[u8]| {
-            starts.iter().any(|start| line.starts_with(start))
-                && !(line.starts_with(b"class") && line.contains(&b'('))
-        };
-        return content().split(|&byte| byte == b'\n').any(is_mark);
+        return has_pytest_tests(&content());
     }
     name == "conftest.py" || CONFIG_FILES.contains(&name) && has_settings(name, &content())
+}
+
+/// A class that derives from another is unittest's, and one without tests is a helper.
+fn has_pytest_tests(source: &[u8]) -> bool {
+    let starts: [&[u8]; 4] = [b"def test", b"async def test", b"import pytest", b"from pytest"];
+    let mut in_test_class = false;
+    source.split(|&byte| byte == b'\n').any(|line| {
+        if line.starts_with(b"class ") {
+            in_test_class = line.starts_with(b"class Test") && !line.contains(&b'(');
+        }
+        let line = if in_test_class { line.trim_ascii_start() } else { line };
+        starts.iter().any(|start| line.starts_with(start))
+    })
 }
 
 fn has_settings(name: &str, content: &[u8]) -> bool {

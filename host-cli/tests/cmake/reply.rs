@@ -83,6 +83,12 @@ fn with_a_saved_listing_and_listed_paths_no_process_is_started() {
 }
 
 #[test]
+fn scripts_that_are_only_named_like_tests_are_none() {
+    let helper = "-- tools/test_case.py\nclass TestCase:\n    def write(self): pass";
+    assert_eq!(Project::built(NINJA, &format!("{PAIR}\n{helper}")).selects(&["a.h"]), "a");
+}
+
+#[test]
 fn an_empty_listing_is_no_list() {
     let project = Project::built(NINJA, "-- CMakeLists.txt\nadd_library(a a.c)\n-- a.c\nint a;");
     let ran = project.with_change(&["select", "--format=names"], &["a.c"]).expect(11);
