@@ -20,6 +20,11 @@ pub(super) const MAX_DEPTH: usize = 64;
 const MAX_NODES: usize = 8192;
 const ENVELOPE_NODES: usize = 13;
 
+/// Room for the largest change with every character escaped and every value indented. With the
+/// bound on keys, it bounds the work that is done before a change is known to be too large.
+const MAX_SPELLED_BYTES: usize = 12 << 20;
+const MAX_KEY_BYTES: usize = 4096;
+
 /// One JSON value. `key` and `value` are offsets in the text.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -38,13 +43,13 @@ pub(super) fn intent<'m>(
     arena: &mut Arena<'m>,
     report: Report<'_>,
 ) -> Result<Json<'m>, Failure> {
+    too_large().unless(text.len() <= MAX_SPELLED_BYTES).or_reject(report)?;
     let mut reader = Reader::new(text);
     let start = reader.offset();
     if let Err(error) = reader.skip().and_then(|()| reader.finish()) {
         return Err(reject_syntax(error, report));
     }
     let text = &text[start..];
-    too_large().unless(u32::try_from(text.len()).is_ok()).or_reject(report)?;
     let bytes = distil(arena, |mut arena| {
         // Every value but the first follows one of these bytes.
         let most = 1 + memchr::memchr3_iter(b'[', b',', b'{', text).count();
@@ -68,7 +73,10 @@ pub(super) fn reject_syntax(error: diag::Error, report: Report<'_>) -> Failure {
 }
 
 fn too_large() -> Refusal<'static> {
-    refuse(CANDIDATE_CAPACITY, "a change is at most 1 MiB, 8192 JSON values and 64 levels deep")
+    refuse(
+        CANDIDATE_CAPACITY,
+        "a change has at most 1 MiB, 8192 JSON values, 64 levels and keys of 4096 bytes",
+    )
 }
 
 fn at(text: &[u8], offset: u32) -> Reader<'_> {
@@ -90,7 +98,7 @@ fn tabulate(text: &[u8], entries: &mut [Entry]) -> Result<(), Refusal<'static>> 
         let mut before = container.value;
         let mut add = |reader: &mut Reader<'_>| {
             let child = Entry {
-                key: before + 1,
+                key: before + 1 + at(text, before + 1).offset() as u32,
                 value: container.value + reader.offset() as u32,
                 parent: next as u16,
                 depth: container.depth + 1,
@@ -105,7 +113,10 @@ fn tabulate(text: &[u8], entries: &mut [Entry]) -> Result<(), Refusal<'static>> 
         };
         let kind = reader.peek();
         match kind {
-            Ok(Type::Object) => reader.object(|reader, _| add(reader)),
+            Ok(Type::Object) => reader.object(|reader, key| match key.bytes().nth(MAX_KEY_BYTES) {
+                Some(_) => Err(reader.unexpected("a shorter key")),
+                None => add(reader),
+            }),
             Ok(Type::Array) => reader.array(add),
             _ => Ok(()),
         }
@@ -133,7 +144,7 @@ fn write(text: &[u8], entries: &[Entry], sink: &mut dyn Sink) {
     loop {
         let entry = entries[index];
         if index > 0 && is_object(entries[usize::from(entry.parent)]) {
-            Value::new(sink).display(string_at(text, entry.key));
+            write_string(string_at(text, entry.key), sink);
             sink.put(b":");
         }
         match text[entry.value as usize] {
@@ -144,7 +155,7 @@ fn write(text: &[u8], entries: &[Entry], sink: &mut dyn Sink) {
             }
             b'{' => sink.put(b"{}"),
             b'[' => sink.put(b"[]"),
-            b'"' => Value::new(sink).display(string_at(text, entry.value)),
+            b'"' => write_string(string_at(text, entry.value), sink),
             _ => sink.put(at(text, entry.value).raw().unwrap_or_default()),
         }
         loop {
@@ -160,5 +171,12 @@ fn write(text: &[u8], entries: &[Entry], sink: &mut dyn Sink) {
         }
         sink.put(b",");
         index += 1;
+    }
+}
+
+fn write_string(string: Str<'_>, sink: &mut dyn Sink) {
+    match string.plain() {
+        Some(plain) => Value::new(sink).str(plain),
+        None => Value::new(sink).display(string),
     }
 }

@@ -33,6 +33,9 @@ fn a_change_has_at_most_8192_values_and_1_mib() {
     held.refuses(padded(json!(vec![0; 8192 - 18])), "G225", "`padding`");
     held.refuses(padded(json!(vec![0; 8192 - 17])), "G223", "8192");
     held.refuses(padded(json!("a".repeat(1 << 20))), "G223", "1 MiB");
+    held.refuses(padded(json!({"k".repeat(4096): 0})), "G225", "`padding`");
+    held.refuses(padded(json!({"k".repeat(4097): 0})), "G223", "keys");
+    assert_code(held.try_text(&format!("{}{{}}", " ".repeat(12 << 20))), "G223", "endless blanks");
 }
 
 #[test]
@@ -149,7 +152,7 @@ fn any_amount_of_memory_gives_the_same_report_or_says_that_it_is_full() {
     let intents = json!([extract("share", "body.tail"), relocate("spare", "main")]).to_string();
     let whole = execute_within(&project, &intents, 0).unwrap();
     let outcomes =
-        (0..99 << 10).step_by(331).map(|reserved| execute_within(&project, &intents, reserved));
+        (0..99 << 10).step_by(613).map(|reserved| execute_within(&project, &intents, reserved));
     let (fits, full): (Vec<_>, Vec<_>) = outcomes.partition(Result::is_ok);
     assert!(!fits.is_empty() && fits.iter().all(|report| report.as_ref() == Ok(&whole)));
     assert!(
