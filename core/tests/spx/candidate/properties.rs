@@ -158,6 +158,29 @@ fn assert_fair_refusal(intent: &Value, errors: &str) {
     );
 }
 
+/// The diff by its definition, line by line.
+fn naive_diff(held: &Held) -> String {
+    let mut diff = String::new();
+    for change in canonical(&held.report())["source_changes"].as_array().unwrap() {
+        let (path, text) =
+            held.project.files.iter().find(|(path, _)| change["path"] == **path).unwrap();
+        let old = formatted(text).unwrap();
+        let [mut old, mut new] = [&old, change["replacement_source"].as_str().unwrap()]
+            .map(|text| text.lines().collect::<Vec<_>>());
+        let leading = old.iter().zip(&new).take_while(|(old, new)| old == new).count();
+        while old.len().min(new.len()) > leading && old.last() == new.last() {
+            _ = (old.pop(), new.pop());
+        }
+        let [from, to] = [&old, &new].map(|lines| {
+            format!("{},{}", leading + usize::from(lines.len() > leading), lines.len() - leading)
+        });
+        diff += &format!("--- a/{path}\n+++ b/{path}\n@@ -{from} +{to} @@\n");
+        diff.extend(old[leading..].iter().map(|line| format!("-{line}\n")));
+        diff.extend(new[leading..].iter().map(|line| format!("+{line}\n")));
+    }
+    diff
+}
+
 #[test]
 fn refactoring_intentions_keep_results() {
     let mut applied = BTreeMap::<String, u32>::new();
@@ -174,6 +197,7 @@ fn refactoring_intentions_keep_results() {
                 Err(errors) => assert_fair_refusal(&intent, &errors),
             }
         }
+        assert_eq!(held.diff(), naive_diff(&held), "seed {seed}");
         for (before, after) in before.iter().zip(trials(&held)) {
             // A failed contract quotes names, and staging and extraction cost fuel.
             let result = |trial: &Value| {
