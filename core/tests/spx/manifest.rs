@@ -49,6 +49,7 @@ fn any_spelling_has_one_canonical_form() {
     for manifest in [FLAT, TABLES] {
         for spelling in [
             manifest.to_owned(),
+            manifest.replace('\n', "# note\r"),
             format!("\u{feff}# café\r\n\r\n{}", manifest.replace('\n', " # note\r\n")),
             manifest.replace(" = ", "\t=").replace('"', "'").trim_end().to_owned(),
             manifest.replace(

@@ -21,6 +21,9 @@ fn canonical_expressions_stay_as_they_are() {
         "-9223372036854775808 - -2147483648i32 - 18446744073709551615usize",
         r#"f('\'', '"', '\0', '\u{e9}', "é\n\"'\u{7f}", 0.1, 2.0f32, 100000000000000000000.0)"#,
         "f(a < b, c > d)",
+        "f(a < 1, c > (d + e) * 2)",
+        "f(x && a < b.c, n, (c > (d + e) * 2 || y))",
+        "f(a < b, (c > { d }))",
     ] {
         assert_eq!(formatted(&in_body(body)), Ok(in_body(body)));
     }
@@ -127,6 +130,7 @@ fn a_file_keeps_each_comment_once() {
     "#]]
     .assert_eq(&tidy);
     assert_eq!(formatted(&tidy).as_ref(), Ok(&tidy));
+    assert_eq!(formatted(&UNTIDY.replace('\n', "\r")).as_ref(), Ok(&tidy));
     assert_eq!(formatted(&format!("\u{feff}{}", UNTIDY.replace('\n', "\r\n"))), Ok(tidy));
 }
 

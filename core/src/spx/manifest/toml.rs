@@ -3,6 +3,8 @@
 
 use crate::spx::syntax::Span;
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 /// What is wrong, and where.
 pub(super) type Malformed = (&'static str, Span);
 
@@ -45,8 +47,8 @@ impl<'a> Reader<'a> {
             Line::Pair(key, self.value()?)
         };
         self.skip_comment();
-        if self.at < self.text.len() {
-            self.expect('\n', "expected the end of the line")?;
+        if self.at < self.text.len() && !self.eat_line_end() {
+            return Err(self.malformed("expected the end of the line"));
         }
         Ok(Some(line))
     }
@@ -58,20 +60,24 @@ impl<'a> Reader<'a> {
     }
 
     fn skip_space(&mut self) {
-        self.take_while(|next| next.is_whitespace() && next != '\n');
+        self.take_while(|next| next.is_whitespace() && !LINE_ENDS.contains(&next));
     }
 
     fn skip_comment(&mut self) {
         if self.eat('#') {
-            self.take_while(|next| next != '\n');
+            self.take_while(|next| !LINE_ENDS.contains(&next));
         }
     }
 
     fn skip_blank_lines(&mut self) {
         self.skip_comment();
-        while self.eat('\n') {
+        while self.eat_line_end() {
             self.skip_comment();
         }
+    }
+
+    fn eat_line_end(&mut self) -> bool {
+        LINE_ENDS.into_iter().any(|end| self.eat(end))
     }
 
     fn eat(&mut self, wanted: char) -> bool {

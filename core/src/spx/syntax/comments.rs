@@ -45,10 +45,15 @@ impl<'a> Pending<'a> {
         while (end as usize) < self.text.len()
             && let Ok(token) = Lexer::at(self.text, end).token_or_comment()
             && token.kind == Tok::Comment
-            && self.text[end as usize..token.span.start as usize].matches('\n').count() <= 1
+            && line_ends(&self.text[end as usize..token.span.start as usize]) <= 1
         {
             end = token.span.end;
         }
         end
     }
+}
+
+/// A line ends in LF, CRLF or CR.
+fn line_ends(space: &str) -> usize {
+    space.matches('\n').count().max(space.matches('\r').count())
 }

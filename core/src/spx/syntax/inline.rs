@@ -3,9 +3,11 @@
 //! All of it goes on one line, except the statements of a function's body and of the loops
 //! directly in it.
 
+use core::iter::successors;
+
 use super::format::Printer;
 use super::literal::{Literal, Quoted};
-use super::tree::{Kind, Mode, NodeId, Scalar};
+use super::tree::{Kind, Mode, NodeId, Operator, Scalar};
 use super::walk::{Visit, Walk};
 
 impl Printer<'_, '_> {
@@ -95,8 +97,41 @@ impl Printer<'_, '_> {
                     .subtree(id)
                     .any(|n| matches!(syntax.kind(n), Kind::NewRecord | Kind::NewCase))
             }
+            Kind::Call => kind == Kind::Binary && self.would_close_type_arguments(parent, id),
             _ => false,
         }
+    }
+
+    /// Whether `argument` is the second in `f(a < b, c > (d + e) * 2)`, which without more
+    /// parentheses would read as a call of `a<b, c>`.
+    fn would_close_type_arguments(&self, call: NodeId, argument: NodeId) -> bool {
+        use Kind::{Binary, Block, FieldRead, Try, Var, With};
+        let syntax = self.syntax;
+        let is = |id, operator| syntax.kind(id) == Binary && syntax.node(id).operator() == operator;
+        let is_name =
+            |id| syntax.subtree(id).all(|part| matches!(syntax.kind(part), FieldRead | Var));
+        let left = |&id: &NodeId| {
+            matches!(syntax.kind(id), Binary | FieldRead | With | Try).then(|| id.first_child())
+        };
+        let right = |&id: &NodeId| (syntax.kind(id) == Binary).then(|| syntax.last_child(id));
+        let before_bracket = |greater: NodeId| {
+            let operands = successors(right(&greater), left);
+            let mut nested = [greater].into_iter().chain(operands.clone()).zip(operands);
+            nested.any(|(parent, id)| {
+                syntax.kind(id) == Block || self.needs_parentheses(Some(parent), id)
+            })
+        };
+        successors(Some(argument), left)
+            .any(|id| is(id, Operator::Gt) && is_name(id.first_child()) && before_bracket(id))
+            && successors(
+                syntax
+                    .operands(call)
+                    .take_while(|&id| id != argument)
+                    .filter(|&id| !is_name(id))
+                    .last(),
+                right,
+            )
+            .any(|id| is(id, Operator::Lt) && is_name(syntax.last_child(id)))
     }
 
     /// Prints what stands before the child `id` of `parent`.

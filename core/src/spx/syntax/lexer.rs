@@ -87,7 +87,7 @@ impl<'a> Lexer<'a> {
             Some(b'"') => self.string()?,
             Some(b'\'') => self.char()?,
             Some(b'/') if self.peek(1) == Some(b'/') => {
-                self.skip_while(|byte| byte != b'\n');
+                self.skip_while(|byte| byte != b'\n' && byte != b'\r');
                 Tok::Comment
             }
             Some(first) => self.punctuation(first)?,
