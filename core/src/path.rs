@@ -41,7 +41,13 @@ impl PathBuf {
             self.0.clear();
             self.0.push(b'/').ok()?;
         }
-        for part in path.split(|&b| b == b'/') {
+        // Most paths are normal already, and go in as one piece.
+        let rest = path.strip_prefix(b"/").unwrap_or(path);
+        let is_ordinary = |start: usize| !matches!(rest.get(start), None | Some(b'/' | b'.'));
+        let is_normal =
+            is_ordinary(0) && memchr::memchr_iter(b'/', rest).all(|at| is_ordinary(at + 1));
+        let parts = rest.splitn(if is_normal { 1 } else { usize::MAX }, |&b| b == b'/');
+        for part in parts {
             match part {
                 b"" | b"." => {}
                 b".." if !self.is_empty() && file_name(self) != b".." => {

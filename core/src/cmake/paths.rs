@@ -356,7 +356,10 @@ impl<'m> Paths<'m> {
     /// Joins as the kernel would: after a symbolic link, `..` is not the part before it.
     fn follow(&self, base: &[u8], text: &[u8]) -> Result<PathBuf, Full> {
         let lexical = join(base, text)?;
-        let Some(up) = memchr::memmem::rfind(text, b"/../") else { return Ok(lexical) };
+        let Some(up) = memchr::memrchr_iter(b'/', text).find(|&at| text[at..].starts_with(b"/../"))
+        else {
+            return Ok(lexical);
+        };
         let (mut before, slash) = (Word::new(), &b"/"[..usize::from(!base.is_empty())]);
         let fits = [base, slash, &text[..up + 3]]
             .iter()

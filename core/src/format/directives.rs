@@ -16,18 +16,24 @@ pub(crate) enum Hidden<'a> {
 }
 
 /// Searchers that are built once and used on many files.
-pub(crate) struct Scanner([memmem::Finder<'static>; 4]);
+pub(crate) struct Scanner([memmem::Finder<'static>; 3]);
 
 impl Scanner {
     pub(crate) fn new() -> Self {
-        Scanner([".incbin", ".include", "has_include", "HAS_INCLUDE"].map(memmem::Finder::new))
+        Scanner([".incbin", "include", "HAS_INCLUDE"].map(memmem::Finder::new))
     }
 
     pub(crate) fn hidden<'a>(&'a self, source: &'a [u8]) -> impl Iterator<Item = Hidden<'a>> {
         self.0.iter().flat_map(move |finder| {
             finder.find_iter(source).filter_map(move |at| {
                 let (before, after) = (&source[..at], &source[at + finder.needle().len()..]);
-                if finder.needle()[0] == b'.' { embed(before, after) } else { probe(after) }
+                match (finder.needle(), before) {
+                    (b".incbin", before) | (b"include", [before @ .., b'.']) => {
+                        embed(before, after)
+                    }
+                    (b"include", _) if !before.ends_with(b"has_") => None,
+                    _ => probe(after),
+                }
             })
         })
     }
