@@ -17,7 +17,7 @@ import zlib
 
 HELLO, UPLOAD, CHUNK, POLL = 0, 1, 2, 3
 INFO, READY, OUTPUT, DONE = 1, 2, 3, 4
-RETRY_SECONDS, SILENCE_SECONDS = 0.5, 60
+WAITS_SECONDS = (0.5, 1, 2, 4, 8, 16, 32, 64)
 
 
 class LinkError(Exception):
@@ -71,16 +71,16 @@ class Session:
         """Sends a request until its reply comes. Returns the reply's variant and its fields."""
         header = self.name + number(self.sequence)
         self.sequence += 1
-        for _ in range(int(SILENCE_SECONDS / RETRY_SECONDS)):
+        for seconds in WAITS_SECONDS:
             self.line.sendall(frame(b"\0" + header + command))
-            if reply := self.receive(b"\1" + header):
+            if reply := self.receive(b"\1" + header, seconds):
                 if reply[0] not in expected:
                     raise LinkError(f"the board replied {reply.hex(' ')}")
                 return reply[0], io.BytesIO(reply[1:])
         raise LinkError("the board does not answer")
 
-    def receive(self, prefix: bytes) -> bytes:
-        deadline = time.monotonic() + RETRY_SECONDS
+    def receive(self, prefix: bytes, seconds: float) -> bytes:
+        deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             self.line.settimeout(left)
             try:
@@ -130,7 +130,7 @@ def main() -> int:
         print(__doc__, file=sys.stderr)
         return 64
     try:
-        with socket.create_connection((sys.argv[1], int(sys.argv[2])), SILENCE_SECONDS) as line:
+        with socket.create_connection((sys.argv[1], int(sys.argv[2])), timeout=20) as line:
             status, output = select(Session(line), [os.fsencode(path) for path in sys.argv[3:]])
     except (LinkError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)

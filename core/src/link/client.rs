@@ -10,6 +10,9 @@ use crate::digest::Digest;
 /// How often a task is started before its fault is taken as final.
 const ATTEMPTS: u32 = 4;
 
+/// How often a request is sent, at least, before a board counts as silent.
+const LEAST_TRIES: u32 = 16;
+
 /// How long to leave a board alone that has said it is still at work.
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
 
@@ -30,10 +33,20 @@ pub enum Task<'a> {
 /// How long to wait for a board.
 #[derive(Debug, Clone, Copy)]
 pub struct Patience {
-    /// After this long without its answer, a request is sent again.
+    /// The least time after which a request without its answer is sent again.
     pub retry: Duration,
     /// After this long without its answer, the task fails.
     pub silence: Duration,
+}
+
+impl Patience {
+    /// The time to leave between repeats on a line that has been seen to need `needed`.
+    ///
+    /// On a line that is slow, not lossy, a repeat only lengthens the queue, so the pause grows. It
+    /// stays short enough for a lossy line to get its tries.
+    fn pause(self, needed: Duration) -> Duration {
+        needed.saturating_mul(2).min(self.silence / LEAST_TRIES).max(self.retry)
+    }
 }
 
 /// Something that happened on the way to an answer.
@@ -90,9 +103,11 @@ pub struct Client<'a> {
     receiver: Receiver,
     dialogue: Dialogue<'a>,
     patience: Patience,
-    /// When to send the current request next, and when to give up on it.
+    /// When the current request was first due, and when it is due next.
+    asked: Duration,
     due: Duration,
-    deadline: Duration,
+    /// How long to wait after sending it.
+    pause: Duration,
 }
 
 impl<'a> Client<'a> {
@@ -115,25 +130,26 @@ impl<'a> Client<'a> {
             cancelled: false,
         };
         dialogue.greet();
-        let deadline = now.saturating_add(patience.silence);
-        Client { receiver: Receiver::of_replies(), dialogue, patience, due: now, deadline }
+        let (receiver, pause) = (Receiver::of_replies(), patience.retry);
+        Client { receiver, dialogue, patience, asked: now, due: now, pause }
     }
 
     /// The bytes to send now, if any are due.
     pub fn transmit(&mut self, now: Duration) -> Result<Option<&[u8]>, Error> {
-        if now >= self.deadline {
+        if now >= self.deadline() {
             return Err(Error::Silent);
         }
         if now < self.due {
             return Ok(None);
         }
-        self.due = now.saturating_add(self.patience.retry);
+        self.due = now.saturating_add(self.pause);
+        self.pause = self.patience.pause(self.pause);
         Ok(Some(self.dialogue.request.bytes()))
     }
 
     /// When to call [`transmit`](Client::transmit) again if nothing arrives.
     pub fn due(&self) -> Duration {
-        self.due.min(self.deadline)
+        self.due.min(self.deadline())
     }
 
     /// Takes bytes from the board. Returns the job's status once its output is whole.
@@ -144,7 +160,12 @@ impl<'a> Client<'a> {
         listener: &mut dyn FnMut(Event<'_>),
     ) -> Result<Option<u8>, Error> {
         for &byte in bytes {
-            if self.receiver.push(byte) != Some(self.dialogue.header) {
+            let Some(header) = self.receiver.push(byte) else { continue };
+            if header != self.dialogue.header {
+                // The board is working through earlier repeats, and our request is behind them.
+                if header.session == self.dialogue.header.session && self.due > now {
+                    self.due = now.saturating_add(self.pause);
+                }
                 continue;
             }
             let reply = self.receiver.message();
@@ -152,8 +173,9 @@ impl<'a> Client<'a> {
             if let Some(status) = self.dialogue.advance(reply, listener)? {
                 return Ok(Some(status));
             }
+            self.pause = self.patience.pause(now.saturating_sub(self.asked));
             self.due = if busy { now + BUSY_PAUSE } else { now };
-            self.deadline = self.due.saturating_add(self.patience.silence);
+            self.asked = self.due;
         }
         Ok(None)
     }
@@ -161,6 +183,10 @@ impl<'a> Client<'a> {
     /// Makes the next request a cancellation.
     pub fn cancel(&mut self) {
         self.dialogue.cancelled = true;
+    }
+
+    fn deadline(&self) -> Duration {
+        self.asked.saturating_add(self.patience.silence)
     }
 }
 

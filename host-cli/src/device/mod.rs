@@ -14,14 +14,12 @@ use std::time::{Duration, Instant};
 pub(crate) use args::{DeviceArgs, DeviceCommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use testsift_core::link::{self, Client, Console, Event, Fault, Info, Job, Patience, Task};
+use testsift_core::sink::Printable;
 use testsift_core::snapshot::Snapshot;
 use wire::{Address, Wire};
 
 use crate::error::{Error, Result, exit};
 use crate::{process, term};
-
-/// How long an interrupted command waits for the board to confirm that it has stopped.
-const CANCEL_GRACE: Duration = Duration::from_secs(3);
 
 /// Uploads of fewer bytes are over before a bar could be read.
 const BAR_FROM_BYTES: usize = 4 * link::CHUNK_BYTES;
@@ -73,7 +71,12 @@ impl Device {
     pub(crate) fn run(&self, job: &Job<'_>, snapshot: Option<Snapshot<'_>>) -> Result<Answer> {
         let job = term::collect(|sink| job.encode(sink));
         let snapshot = snapshot.map(|snapshot| term::collect(|sink| snapshot.write(sink, &[])));
-        self.ask(Task::Job { job: &job, snapshot: snapshot.as_deref() }, |_| {})
+        self.ask(Task::Job { job: &job, snapshot: snapshot.as_deref() }, |info| {
+            let (theirs, ours) = (Printable(info.firmware.as_bytes()), env!("CARGO_PKG_VERSION"));
+            if info.firmware != ours {
+                term::note(format_args!("note: the board runs testsift {theirs}; this is {ours}"));
+            }
+        })
     }
 
     fn ask(&self, task: Task<'_>, mut greeted: impl FnMut(&Info<'_>)) -> Result<Answer> {
@@ -109,7 +112,8 @@ impl Device {
         loop {
             if process::was_interrupted() {
                 client.cancel();
-                if interrupted.get_or_insert_with(Instant::now).elapsed() > CANCEL_GRACE {
+                // The user is waiting, so a board has less time than usual to say that it stopped.
+                if interrupted.get_or_insert_with(Instant::now).elapsed() > self.timeout / 8 {
                     return Err(Error::new(exit::INTERRUPTED, "interrupted"));
                 }
             }

@@ -10,7 +10,7 @@ use testsift_core::profile::Profile;
 use testsift_embedded::{Board, Entry, serve};
 
 pub(crate) const PATIENCE: Patience =
-    Patience { retry: Duration::from_millis(100), silence: Duration::from_secs(5) };
+    Patience { retry: Duration::from_millis(100), silence: Duration::from_secs(10) };
 
 /// How much simulated time each of the host's turns takes.
 const TURN: Duration = Duration::from_millis(10);

@@ -1,5 +1,6 @@
 //! One fault at a time, on an otherwise perfect line.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use testsift_core::link::{Error, Fault, Reset, Task, View};
@@ -113,6 +114,23 @@ fn nonsense_is_refused() {
         [Fault::BadSnapshot, Fault::Unreadable, Fault::Unreadable, Fault::UnknownSnapshot];
     let results: Vec<_> = ended.into_iter().map(|ended| ended.result).collect();
     assert_eq!(results, expected.map(|fault| Err(Error::Fault(fault))));
+}
+
+#[test]
+fn a_slow_line_is_not_choked_with_repeats() {
+    let snapshot = jobs::snapshot(400);
+    let work = Work::select(&snapshot, "src/t7.c\0", NAMES);
+    let mut exchange = Exchange::new(work.task(), 1, Duration::ZERO);
+    let (mut queue, mut result) = (VecDeque::new(), None);
+    bench::run(None, |line: &mut Line| {
+        result = exchange.clean_turn(line);
+        // A chunk takes over four times as long as the client expects at first.
+        queue.append(&mut line.to_board);
+        line.to_board.extend(queue.drain(..queue.len().min(12)));
+        if result.is_some() { Err(Interruption::End) } else { Ok(()) }
+    });
+    assert_eq!(result, Some(Ok(work.answer().unwrap())));
+    assert!(exchange.bytes_sent < snapshot.len() * 3 / 2, "{}", exchange.bytes_sent);
 }
 
 #[test]
