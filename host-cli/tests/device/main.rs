@@ -2,6 +2,9 @@
 
 mod absent;
 mod board;
+mod flash;
 mod qemu;
+mod selection;
+mod semaprax;
 #[path = "../support/mod.rs"]
 pub mod support;

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, PipeReader};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::OnceLock;
 
 use rustix::fs::{FlockOperation, Mode, OFlags};
 
@@ -36,7 +37,10 @@ impl Board {
     pub(crate) fn boot(name: &'static str, options: &[&str], link: &str) -> Self {
         let files = tempfile::tempdir().unwrap();
         let (image, log) = (files.path().join("image.elf"), files.path().join("log"));
-        build(name, options, &image).expect(0);
+        match options {
+            [] => std::fs::write(&image, plain_image(name)).unwrap(),
+            _ => _ = build(name, options, &image).expect(0),
+        }
 
         let (output, writer) = std::io::pipe().unwrap();
         let qemu = Command::new(repository().join("host-embedded/emulate"))
@@ -70,7 +74,26 @@ impl Board {
 
     /// Runs `testsift ARGS --device` with this board. A busy machine may stall the emulator.
     pub(crate) fn testsift(&self, sandbox: &Sandbox, args: &[&str]) -> Ran {
-        sandbox.testsift(&[args, &["--device", &self.address, "--device-timeout", "120"]].concat())
+        sandbox.testsift(&[args, &["--device", &self.address, "--device-timeout", "300"]].concat())
+    }
+
+    /// Like [`Farm::agrees`], for one board.
+    #[track_caller]
+    pub(crate) fn agrees(&self, sandbox: &Sandbox, args: &[&str]) -> Ran {
+        let host = sandbox.testsift(args);
+        self.assert_same(&self.testsift(sandbox, args), &host, args);
+        host
+    }
+
+    #[track_caller]
+    fn assert_same(&self, ran: &Ran, host: &Ran, args: &[&str]) {
+        assert_eq!(
+            (ran.status, &ran.stderr, &ran.stdout),
+            (host.status, &host.stderr, &host.stdout),
+            "{args:?} on {} at {}",
+            self.name,
+            self.address
+        );
     }
 
     pub(crate) fn info(&self) -> serde_json::Value {
@@ -128,15 +151,7 @@ impl Farm {
             let asked: Vec<_> = self.0.iter().map(ask).collect();
             asked.into_iter().map(|thread| thread.join().unwrap()).collect()
         });
-        for (board, ran) in self.0.iter().zip(on_boards) {
-            assert_eq!(
-                (ran.status, &ran.stderr, &ran.stdout),
-                (host.status, &host.stderr, &host.stdout),
-                "{args:?} on {} at {}",
-                board.name,
-                board.address
-            );
-        }
+        self.0.iter().zip(on_boards).for_each(|(board, ran)| board.assert_same(&ran, &host, args));
         host
     }
 
@@ -146,14 +161,30 @@ impl Farm {
     }
 }
 
+/// The image that no option changes, built once.
+fn plain_image(name: &str) -> &'static [u8] {
+    static IMAGES: [OnceLock<Vec<u8>>; 2] = [const { OnceLock::new() }; 2];
+    IMAGES[usize::from(name == STM32)].get_or_init(|| {
+        let sandbox = Sandbox::new();
+        let image = sandbox.root.join("image.elf");
+        build(name, &[], &image).expect(0);
+        std::fs::read(image).unwrap()
+    })
+}
+
 /// Runs `host-embedded/build`.
 pub(crate) fn build(name: &str, options: &[&str], image: &Path) -> Ran {
-    // Builds with different options write the same file before they copy it.
-    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("firmware.lock")).unwrap();
-    rustix::fs::flock(&lock, FlockOperation::LockExclusive).unwrap();
+    let _building = lock_builds();
     let script = repository().join("host-embedded/build");
     let args = [&[name, "-o", image.to_str().unwrap()], options].concat();
     Sandbox::new().run(script.to_str().unwrap(), &args)
+}
+
+/// Builds with different options write the same file before they copy it, so they take turns.
+pub(crate) fn lock_builds() -> File {
+    let lock = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("firmware.lock")).unwrap();
+    rustix::fs::flock(&lock, FlockOperation::LockExclusive).unwrap();
+    lock
 }
 
 /// Finds the link's address in what QEMU prints as it starts.
