@@ -107,7 +107,7 @@ fn preview_does_not_heal_drift_and_refresh_does_keeping_candidates() {
     let sandbox = spinner(0);
     let mut server = Server::open(&sandbox);
     let (root, old_image) = (server.root(), server.image.clone());
-    let mut held = vec![server.apply(&root, body("rounds", "i64", 2)), root.clone()];
+    let mut held = [server.apply(&root, body("rounds", "i64", 2)), root.clone()];
     let report = server.call("candidate/test", &held[0]);
 
     sandbox.edit("app.spx", "{ 0 }", "{ 1 }");
