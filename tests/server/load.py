@@ -59,10 +59,11 @@ class Client:
         return response["result"]["payload"]
 
     def usage(self) -> tuple[int, int]:
-        """Resident KiB and open files."""
+        """Anonymous KiB and open files. The kernel's dropping of code pages could hide a leak."""
         process = Path(f"/proc/{self.server.pid}")
-        pages = int((process / "statm").read_text().split()[1])
-        return pages * resource.getpagesize() >> 10, len(list((process / "fd").iterdir()))
+        rows = (line.split() for line in (process / "status").read_text().splitlines())
+        kib = sum(int(row[1]) for row in rows if row[0] in ("RssAnon:", "VmSwap:"))
+        return kib, len(list((process / "fd").iterdir()))
 
 
 def body(kind: str, value: int) -> dict[str, Any]:
@@ -127,10 +128,10 @@ def main(testsift: str, requests: str = "100000") -> int:
     print_latency("all", [each for seconds in client.seconds.values() for each in seconds])
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     print(f"server CPU: {(usage.ru_utime + usage.ru_stime) / client.requests * 1e3:.3f} ms each")
-    resident, files = zip(*samples, strict=True)
-    print("resident KiB after each tenth:", *resident)
+    memory, files = zip(*samples, strict=True)
+    print("anonymous KiB after each tenth:", *memory)
     print("open files after each tenth:", *files)
-    return int(max(resident) - resident[0] > MAX_GROWTH_KIB or len(set(files)) > 1)
+    return int(max(memory) - memory[0] > MAX_GROWTH_KIB or len(set(files)) > 1)
 
 
 if __name__ == "__main__":
