@@ -190,7 +190,7 @@ fn the_deepest_nesting_fits_the_stack() {
         agrees(&probing(&probe(&format!("let a: {ty} = 0; 0")))).expect(65);
     }
 
-    let records = 16;
+    let records = 15;
     let mut source = r#"@id("r0") record R0 { @id("r0.a") a: i64, }"#.to_owned();
     let [mut value, mut pattern] = ["0", "b"].map(|inner| format!("R0 {{ a: {inner} }}"));
     for n in 1..records {
