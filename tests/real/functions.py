@@ -55,7 +55,7 @@ SUBJECTS = [
     ),
     Subject(
         "cjson",
-        "",
+        "-DCMAKE_LINK_DEPENDS_NO_SHARED=ON",
         "cjson*.dir",
         100,
         18,

@@ -19,9 +19,12 @@ use crate::error::{Error, Result, exit};
 use crate::project::Project;
 use crate::term;
 
-/// For each linked target, its lines, or why it has none.
+/// A linked target's lines, or why it has none.
+type Lines = Result<Vec<String>, String>;
+
+/// The lines of every linked target, by name.
 #[derive(Default)]
-pub(super) struct Listing(Mutex<BTreeMap<Vec<u8>, Result<Vec<String>, String>>>);
+pub(super) struct Listing(Mutex<BTreeMap<Vec<u8>, Lines>>);
 
 impl Listing {
     pub(super) fn add(&self, target: &[u8], part: Result<Part<'_>, &[u8]>) {
