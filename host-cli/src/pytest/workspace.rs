@@ -158,7 +158,8 @@ impl Workspace {
 
     /// Copies the files that tests added to the workspace into `directory`.
     pub(super) fn keep_new_files(&self, state: &State, directory: &Path) -> io::Result<()> {
-        for entry in walkdir::WalkDir::new(&self.root).into_iter().flatten() {
+        let walk = walkdir::WalkDir::new(&self.root).into_iter();
+        for entry in walk.filter_entry(|entry| entry.file_name() != ".pytest_cache").flatten() {
             let inner = entry.path().strip_prefix(&self.root).unwrap_or(entry.path());
             if entry.file_type().is_file() && !state.entries.contains_key(disk::bytes(inner)) {
                 let kept = directory.join(inner);

@@ -32,6 +32,8 @@ fn a_missing_interpreter_and_a_missing_pytest_are_told_apart() {
     assert_eq!(absent.is("spawn_failure").details()["stages"][0]["end"], "spawn_error");
     project.sh(&Pytest::Newest.python(), &["-m", "venv", "--without-pip", ".venv"]);
     run(&project, &["--all"], &[]).is("pytest_missing").says(".venv/bin/python");
+    let old = Sandbox::new().with_files("-- pytest.py\n__version__ = '7.4.4'");
+    run(&project, &["--all"], &[("PYTHONPATH", old.root.to_str().unwrap())]).is("unsupported_pytest");
 
     let active = crate::support::installed("pytest-8");
     let found = run(&project, &["--all"], &[("VIRTUAL_ENV", active.to_str().unwrap())]);
@@ -226,6 +228,7 @@ def test_a(pytestconfig, cache):
         ("PYTEST_ADDOPTS", "-k nothing"),
         ("PYTEST_PLUGINS", "gone"),
         ("PYTHONOPTIMIZE", "1"),
+        ("PYTHONSAFEPATH", "1"),
     ];
     for (pytest, way) in BOTH.into_iter().zip(["--", "--pytest-arg"]) {
         let args = ["--all", "--python", &pytest.python(), way, "--port=/dev/secret"];

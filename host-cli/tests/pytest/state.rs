@@ -134,6 +134,17 @@ fn special_undecodable_and_missing_files_are_refused() {
 }
 
 #[test]
+fn a_workspace_is_refused_where_it_cannot_be_written_or_would_be_left() {
+    let project = project("-- test_a.py\ndef test_a(): pass");
+    run(&project, &["--all"], &[("TMPDIR", "/no/such/directory")]).is("workspace_error");
+    // Git would never check out this tree, but it can hold it.
+    let forge = r#"printf '040000 tree %s\t..\n%s\n' $(git rev-parse HEAD:) "$(git ls-tree HEAD)" |
+        git mktree | xargs git commit-tree -m escape"#;
+    let commit = project.sh("sh", &["-c", forge]);
+    Pytest::Newest.run(&project, &["--all", "--commit", commit.trim()]).is("unsafe_path");
+}
+
+#[test]
 fn a_source_that_changes_between_the_stages_is_no_pass() {
     let project = project(
         "

@@ -154,10 +154,12 @@ def installed_plugins() -> list[str]:
 
 
 def launch(manifest: dict[str, Any], arguments: list[str], emit: Events) -> int:
+    # The project may be one that pytest itself imports, so its copy must be in place by now.
     sources = Sources(manifest)
+    sources.put_copy_first()
     try:
         import pytest
-    except ImportError as error:
+    except ModuleNotFoundError as error:
         emit("refusal", "pytest_missing", f"{sys.executable}: {error}")
         return 4
     emit("loaded", pytest.__version__)
@@ -165,12 +167,14 @@ def launch(manifest: dict[str, Any], arguments: list[str], emit: Events) -> int:
     if major < OLDEST_PYTEST:
         emit("refusal", "unsupported_pytest", f"testsift needs pytest {OLDEST_PYTEST} or newer")
         return 4
+    # PYTHONSAFEPATH keeps a script's directory off the path, and tests must not find it there.
+    runtime = os.path.dirname(__file__)
+    sys.path.append(runtime)
     from testsift_hook import Hook
 
+    sys.path[:] = [entry for entry in sys.path if entry != runtime]
     # pytest collects garbage several times as it ends, and none of its own code is any.
     gc.freeze()
-    sys.path[:] = [entry for entry in sys.path if entry != os.path.dirname(__file__)]
-    sources.put_copy_first()
     installed = installed_plugins()
     absent = [name for name in manifest["plugins"] if name not in installed]
     if absent:
