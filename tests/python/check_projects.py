@@ -1,7 +1,7 @@
 """Judges selection and runs on real projects, with plain pytest as the judge.
 
-Each module in turn is made to raise as it is imported. Every test file that then fails in a full
-run must be selected. `run --all` must give pytest's own counts, also after an editable install.
+Each module in turn is made to raise as it is imported. The test files that are then not selected
+must still pass. `run --all` must give pytest's own counts, also after an editable install.
 
 Usage: check_projects.py [PROJECT...]
 """
@@ -43,7 +43,7 @@ SUBJECTS = {
         "toolz",
         93,
         """[imports]
-"tlz/_build_tlz.py" = ["toolz.*"]
+"tlz/_build_tlz.py" = ["toolz", "toolz.curried", "toolz.sandbox"]
 "toolz/_signatures.py" = []
 "toolz/functoolz.py" = ["toolz.curried"]
 "toolz/tests/test_curried_doctests.py" = ["toolz"]
@@ -67,10 +67,10 @@ class Project:
     def install(self, *what: str) -> None:
         run(self.python, "-m", "pip", "install", "-q", *what, cwd=self.root)
 
-    def plain_pytest(self) -> subprocess.CompletedProcess[str]:
+    def plain_pytest(self, *files: str) -> subprocess.CompletedProcess[str]:
         options = ["-q", "-rfE", "--tb=no", "--continue-on-collection-errors", "-pno:cacheprovider"]
         variables = {"PYTHONPATH": str(self.root / "src"), "PYTHONDONTWRITEBYTECODE": "1"}
-        command = [str(self.python), "-m", "pytest", *options]
+        command = [str(self.python), "-m", "pytest", *options, *files]
         environment = {**os.environ, **variables}
         return subprocess.run(
             command, cwd=self.root, env=environment, capture_output=True, check=False, text=True
@@ -97,35 +97,29 @@ class Project:
         print(f"  {label}: pytest {plain}, testsift {own}")
         return bool(plain) and own == plain
 
-    def failing_files(self, known: set[str]) -> set[str]:
-        done = self.plain_pytest()
-        if done.returncode not in (0, 1):
-            return known  # Not even conftest.py loads.
-        return set(re.findall(r"^(?:FAILED|ERROR) (\S+?\.py)", done.stdout, re.MULTILINE))
+    def passes(self, files: set[str]) -> bool:
+        return not files or self.plain_pytest(*sorted(files)).returncode == 0
 
     def survives_breaking(self) -> bool:
         known = self.select("--changed", "no such file")
-        already = self.failing_files(known)
         found = (self.root / self.subject.package).rglob("*.py")
         modules = sorted(path for path in found if "tests" not in path.relative_to(self.root).parts)
-        selected = failed = missed = 0
+        selected, missed, is_felt = 0, 0, False
         for module in modules:
             source = module.read_bytes()
             module.write_bytes(source + b"\nraise RuntimeError('broken')\n")
-            chosen, failing = self.select(), self.failing_files(known) - already
-            module.write_bytes(source)
-            selected, failed = selected + len(chosen), failed + len(failing)
-            for file in sorted(failing - chosen):
+            chosen = self.select()
+            selected += len(chosen)
+            # Unless some break makes a test fail, the tests are not importing these sources.
+            is_felt = is_felt or not self.passes(chosen)
+            if not self.passes(known - chosen):
                 missed += 1
-                print(f"  MISSED {file} after breaking {module.name}")
-        share, floor = (100 * n / (len(modules) * len(known)) for n in (selected, failed))
-        print(
-            f"  {len(modules)} modules, {len(known)} test files, {failed} failures, {missed} missed"
-        )
-        print(
-            f"  selected {share:.1f}% (at most {self.subject.max_percent}%), failing {floor:.1f}%"
-        )
-        return failed > 0 and missed == 0 and round(share) <= self.subject.max_percent
+                print(f"  MISSED: an unselected file fails after breaking {module.name}")
+            module.write_bytes(source)
+        share = 100 * selected / (len(modules) * len(known))
+        print(f"  {len(modules)} modules, {len(known)} test files, {missed} with a miss")
+        print(f"  selected {share:.1f}% (at most {self.subject.max_percent}%)")
+        return is_felt and missed == 0 and round(share) <= self.subject.max_percent
 
 
 def main() -> int:

@@ -92,11 +92,11 @@ impl<'m> Sources<'m> {
             }
             return push(reference.name);
         }
-        // A name may hold spaces, and a command line holds several names.
-        let parts = reference.name.split(|byte| b"/\\".contains(byte));
-        let words = parts.clone().filter(|part| part.iter().any(|byte| b" =:".contains(byte)));
-        let words = words.flat_map(|part| part.split(|byte| b" =:".contains(byte)));
-        parts.chain(words).filter(|name| tree.first_named(name, "").is_some()).try_for_each(push)
+        // A path may hold spaces, and a command line holds several paths.
+        let is_separator = |byte: &u8| b" =:".contains(byte);
+        let words = reference.name.split(is_separator).filter(|word| *word != reference.name);
+        let names = core::iter::once(reference.name).chain(words).flat_map(named_parts).flatten();
+        names.filter(|name| tree.first_named(name, "").is_some()).try_for_each(push)
     }
 
     fn note(&self, tree: &mut Tree<'_>, file: EntryId, summary: &Summary) {
@@ -142,4 +142,12 @@ impl<'m> Sources<'m> {
             self.files[file.index()].unbounded[usize::from(place == Place::Example)];
         (line > 0).then(|| (line, str::from_utf8(self.distinct.get(reason)).unwrap_or_default()))
     }
+}
+
+/// The last part of a path, and the directory before its first wildcard or blank, if it has one.
+fn named_parts(path: &[u8]) -> [Option<&[u8]>; 2] {
+    let parts = path.split(|byte| b"/\\".contains(byte)).filter(|part| !part.is_empty());
+    let is_fixed = |part: &&[u8]| !part.iter().any(|byte| b"*?[{%".contains(byte));
+    let last = parts.clone().next_back();
+    [last, parts.take_while(is_fixed).last().filter(|&fixed| Some(fixed) != last)]
 }

@@ -59,6 +59,7 @@ fn what_loads_nothing_of_the_project() {
         "subprocess.run(['qemu-system-arm', *flags]); subprocess.Popen(['arm-none-eabi-nm', elf])",
         "def f(p: subprocess.Popen): run(x); model.exec()",
         "exec(template)",
+        "os.listdir(cache); KEY = 'app/bytecode/'",
     ];
     check(&sources, "");
 }
@@ -98,6 +99,8 @@ fn what_loads_any_module_of_a_package() {
         "import_module(f'.sub.{name}', __package__)",
         "__import__('app.sub', fromlist=names)",
         "patch(f'app.sub.{name}.X')",
+        "os.listdir('app/sub/')",
+        "glob('app/sub/*/*')",
     ];
     check(&sources, "b");
 }

@@ -33,7 +33,8 @@ fn a_missing_interpreter_and_a_missing_pytest_are_told_apart() {
     project.sh(&Pytest::Newest.python(), &["-m", "venv", "--without-pip", ".venv"]);
     run(&project, &["--all"], &[]).is("pytest_missing").says(".venv/bin/python");
     let old = Sandbox::new().with_files("-- pytest.py\n__version__ = '7.4.4'");
-    run(&project, &["--all"], &[("PYTHONPATH", old.root.to_str().unwrap())]).is("unsupported_pytest");
+    run(&project, &["--all"], &[("PYTHONPATH", old.root.to_str().unwrap())])
+        .is("unsupported_pytest");
 
     let active = crate::support::installed("pytest-8");
     let found = run(&project, &["--all"], &[("VIRTUAL_ENV", active.to_str().unwrap())]);
