@@ -182,14 +182,19 @@ class Tree:
             run("cmake", "build", cwd=self.root)
         run("cmake", "--build", "build", f"-j{self.args.jobs}", cwd=self.root)
 
-    def failing(self) -> list[str]:
-        # Some of Mbed TLS's test certificates have expired since its release.
-        ctest = ["faketime", "2023-04-01", "ctest", "--timeout", "900"]
-        output = run(*ctest, f"-j{self.args.jobs}", cwd=self.root / "build", allowed=(0, 8))
-        if "tests FAILED" in output:
-            # Its suites also share files, so only a failure on its own counts.
-            output = run(*ctest, "--rerun-failed", cwd=self.root / "build", allowed=(0, 8))
+    def ctest(self, option: str) -> list[str]:
+        """The tests that fail."""
+        # Mbed TLS's suites share a key store, and fail on keys that a broken run left in it.
+        for key in (self.root / "build/tests").glob("*.psa_its"):
+            key.unlink()
+        # Some of its test certificates have expired since its release.
+        words = ["faketime", "2023-04-01", "ctest", "--timeout", "900", option]
+        output = run(*words, cwd=self.root / "build", allowed=(0, 8))
         return sorted(re.findall(r"^\s+\d+ - (\S+) \(", output, re.MULTILINE))
+
+    def failing(self) -> list[str]:
+        """Tests can disturb each other when they run at once, so only a second failure counts."""
+        return self.ctest(f"-j{self.args.jobs}") and self.ctest("--rerun-failed")
 
     def edits(self) -> Iterator[tuple[Kind, str, random.Random]]:
         """Endless edits that take the kinds in turn."""
