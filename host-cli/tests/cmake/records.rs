@@ -1,6 +1,7 @@
 //! Dependency records that are missing, stale, or silent about an input.
 
 use crate::project::{MAKE, NEW_MAKE, NEW_NINJA, NINJA, PAIR, Project};
+use crate::support::installed;
 
 #[test]
 fn a_change_is_selected_before_it_is_built() {
@@ -97,8 +98,9 @@ fn a_version_3_deps_log_is_read() {
 
 #[test]
 fn selecting_leaves_the_build_tree_alone() {
-    let project = Project::built(NEW_NINJA, PAIR);
-    project.edit("build/.ninja_log", "ninja log v7", "ninja log v5");
+    // The newest Ninja would delete this one's log, even in a dry run.
+    let mut project = Project::built(NINJA, PAIR);
+    project.0.tools = Some(installed("cmake-newest/bin"));
     let state = || {
         project.sh(
             "sh",

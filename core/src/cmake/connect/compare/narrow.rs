@@ -218,6 +218,11 @@ impl Comparer<'_, '_, '_, '_, '_> {
             (Kind::File, Via::Contains, Kind::Target) => {
                 graph.flags[edge.from.index()].has(Flags::COMPILED)
             }
+            // Make has a target wait for each of its generated sources.
+            (Kind::File, Via::Reads, Kind::Target) => {
+                graph.flags[edge.from.index()].has(Flags::COMPILED)
+                    && facts.has(edge.to(), Fact::Compiled)
+            }
             (Kind::Generator, _, _) => true,
             // CMake builds a generator's tool before any target that needs what it writes.
             (Kind::Target, Via::DependsOn, _) => {
