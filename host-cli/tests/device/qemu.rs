@@ -37,6 +37,8 @@ impl Board {
     pub(crate) fn boot(name: &'static str, options: &[&str], link: &str) -> Self {
         let files = tempfile::tempdir().unwrap();
         let (image, log) = (files.path().join("image.elf"), files.path().join("log"));
+        // QEMU announces its link before it opens the log, and a test may look at once.
+        std::fs::write(&log, "").unwrap();
         match options {
             [] => std::fs::write(&image, plain_image(name)).unwrap(),
             _ => _ = build(name, options, &image).expect(0),
