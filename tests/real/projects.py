@@ -1,12 +1,13 @@
-"""The real CMake projects that the long checks use, and how to fetch and build them.
+"""The real projects that the long checks and the benchmark use, and how to fetch and build them.
 
-They come from Debian 12's source packages and are kept outside the repository.
+They come from Debian 12's source packages and from PyPI, and are kept outside the repository.
 """
 
 import os
 import shutil
 import subprocess
 import sys
+import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,21 +38,30 @@ PROJECTS = {
     ),
 }
 
+PYTHON_VERSIONS = {"jinja2": "3.1.6", "toolz": "1.2.0", "boltons": "26.2.0", "sympy": "1.14.0"}
 
-def run(*command: str | Path, cwd: Path, allowed: tuple[int, ...] = (0,)) -> str:
+
+def run(
+    *command: str | Path, cwd: Path | None = None, stdin: str = "", allowed: tuple[int, ...] = (0,)
+) -> str:
     """What `command` prints. Any status that is not allowed ends the check."""
     done = subprocess.run(
-        command, cwd=cwd, capture_output=True, text=True, errors="replace", check=False
+        command, cwd=cwd, input=stdin, capture_output=True, errors="replace", check=False
     )
     if done.returncode not in allowed:
         sys.exit(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
+def cargo_build(*what: str) -> Path:
+    """Builds in release mode, and returns the directory of the results."""
+    run("cargo", "build", "--release", "--locked", *what, cwd=REPOSITORY)
+    return REPOSITORY / "target/release"
+
+
 def release_binary() -> Path:
     """Builds testsift as users get it."""
-    run("cargo", "build", "--release", "--locked", "-p", "testsift", cwd=REPOSITORY)
-    return REPOSITORY / "target/release/testsift"
+    return cargo_build("-p", "testsift") / "testsift"
 
 
 def fetch(project: Project) -> Path:
@@ -83,10 +93,36 @@ def build(project: Project, root: Path, generator: str, flags: str, jobs: int) -
     if not (root / "build/CMakeCache.txt").exists():
         shutil.rmtree(root, ignore_errors=True)
         shutil.copytree(fetch(project), root / "source", symlinks=True)
-        query = root / "build/.cmake/api/v1/query"
-        query.mkdir(parents=True)
-        for kind in ["codemodel-v2", "cmakeFiles-v1"]:
-            (query / kind).touch()
-        settings = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_FLAGS={flags}", *project.options.split()]
-        run("cmake", "-Ssource", "-Bbuild", "-G", generator, *settings, cwd=root)
+        configure(root, generator, f"-DCMAKE_C_FLAGS={flags}", *project.options.split())
     run("cmake", "--build", "build", f"-j{jobs}", cwd=root)
+
+
+def configure(root: Path, generator: str, *settings: str) -> None:
+    """Configures `root/source` in `root/build`, with a File API reply."""
+    query = root / "build/.cmake/api/v1/query"
+    query.mkdir(parents=True)
+    for kind in ["codemodel-v2", "cmakeFiles-v1"]:
+        (query / kind).touch()
+    where = ["-Ssource", "-Bbuild", "-G", generator]
+    run("cmake", *where, "-DCMAKE_BUILD_TYPE=None", *settings, cwd=root)
+
+
+def checkout(name: str, parent: Path) -> Path:
+    """Unpacks a Python project's source distribution below `parent`, and commits it."""
+    stem, downloads = f"{name}-{PYTHON_VERSIONS[name]}", TOOLS / "sdists"
+    archive = downloads / f"{stem}.tar.gz"
+    if not archive.exists():
+        pip = (sys.executable, "-m", "pip", "download", "-q", "--no-deps", "--no-binary", name)
+        run(*pip, "-d", downloads, f"{name}=={PYTHON_VERSIONS[name]}")
+    with tarfile.open(archive) as opened:
+        opened.extractall(parent, filter="data")
+    commit(parent / stem)
+    return parent / stem
+
+
+def commit(root: Path) -> None:
+    """Commits all of `root`, which becomes a repository if it is none."""
+    run("git", "init", "-q", cwd=root)
+    run("git", "add", "-A", cwd=root)
+    author = ("-c", "user.name=check", "-c", "user.email=check@example.com")
+    run("git", *author, "-c", "gc.auto=0", "commit", "-q", "--allow-empty", "-mstate", cwd=root)

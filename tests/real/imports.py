@@ -1,9 +1,10 @@
-"""Judges selection and runs on real projects, with plain pytest as the judge.
+#!/usr/bin/env python3
+"""Judges selection and runs on real Python projects, with plain pytest as the judge.
 
 Each module in turn is made to raise as it is imported. The test files that are then not selected
 must still pass. `run --all` must give pytest's own counts, also after an editable install.
 
-Usage: check_projects.py [PROJECT...]
+Usage: imports.py [PROJECT...]
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from projects import build, checkout, commit, run
+from projects import checkout, commit, release_binary, run
 
 
 @dataclass(frozen=True)
@@ -123,7 +124,7 @@ class Project:
 
 
 def main() -> int:
-    testsift = build("-p", "testsift") / "testsift"
+    testsift = release_binary()
     verdicts = []
     for name in sys.argv[1:] or SUBJECTS:
         print(name, flush=True)

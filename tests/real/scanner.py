@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from projects import VERSIONS, build, checkout, run
+from projects import PYTHON_VERSIONS, cargo_build, checkout, run
 
 
 def imports(tree: ast.AST) -> Iterator[str]:
@@ -46,12 +46,11 @@ def compare(name: str, top: Path, scanner: Path) -> bool:
 
 def main() -> int:
     warnings.simplefilter("ignore")
-    scanner = (
-        build("-p", "testsift-core", "--example", "python_imports") / "examples/python_imports"
-    )
+    built = cargo_build("-p", "testsift-core", "--example", "python_imports")
+    scanner = built / "examples/python_imports"
     with tempfile.TemporaryDirectory() as scratch:
         trees = {f"Python {sys.version.split()[0]}": Path(sysconfig.get_path("stdlib"))}
-        trees.update({name: checkout(name, Path(scratch)) for name in VERSIONS})
+        trees.update({name: checkout(name, Path(scratch)) for name in PYTHON_VERSIONS})
         agreed = [compare(name, top, scanner) for name, top in trees.items()]
     return 0 if all(agreed) else 1
 
