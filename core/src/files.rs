@@ -6,12 +6,17 @@ use crate::path::PathBuf;
 use crate::storage::Arena;
 
 /// Read access to the file system, by absolute path.
-pub trait Files {
+pub trait Files: Sync {
     /// Reads the whole file into the start of `buffer` and returns its length.
     fn read(&self, path: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError>;
 
     /// What is at `path`, after following symbolic links. `None` if nothing is.
     fn stat(&self, path: &[u8]) -> Option<Stat>;
+
+    /// Both [`stat`](Files::stat) and [`read`](Files::read), which a shell may do for the price of one.
+    fn inspect(&self, path: &[u8], buffer: &mut [u8]) -> Result<(Stat, usize), ReadError> {
+        Ok((self.stat(path).ok_or(ReadError::Missing)?, self.read(path, buffer)?))
+    }
 
     /// `path` with every symbolic link resolved, as far as it exists.
     fn resolve(&self, path: &[u8]) -> Option<PathBuf>;
@@ -71,5 +76,20 @@ impl<'m> Arena<'m> {
     /// Reads a file into the arena.
     pub fn load(&mut self, files: &dyn Files, path: &[u8]) -> Result<&'m [u8], ReadError> {
         self.keep(|buffer| files.read(path, buffer)).map(|bytes| &*bytes)
+    }
+
+    /// Like [`load`](Arena::load), with the state of the file before it was read.
+    pub(crate) fn inspect(
+        &mut self,
+        files: &dyn Files,
+        path: &[u8],
+    ) -> Result<(Stat, &'m [u8]), ReadError> {
+        let mut stat = None;
+        let bytes = self.keep(|buffer| {
+            let (found, len) = files.inspect(path, buffer)?;
+            stat = Some(found);
+            Ok(len)
+        })?;
+        Ok((stat.ok_or(ReadError::Missing)?, bytes))
     }
 }

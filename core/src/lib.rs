@@ -29,5 +29,6 @@ pub mod selection;
 pub mod server;
 pub mod sink;
 pub mod snapshot;
+mod span;
 pub mod spx;
 pub mod storage;

@@ -42,11 +42,8 @@ impl PathBuf {
             self.0.push(b'/').ok()?;
         }
         // Most paths are normal already, and go in as one piece.
-        let rest = path.strip_prefix(b"/").unwrap_or(path);
-        let is_ordinary = |start: usize| !matches!(rest.get(start), None | Some(b'/' | b'.'));
-        let is_normal =
-            is_ordinary(0) && memchr::memchr_iter(b'/', rest).all(|at| is_ordinary(at + 1));
-        let parts = rest.splitn(if is_normal { 1 } else { usize::MAX }, |&b| b == b'/');
+        let rest = &path[path.iter().take_while(|&&b| b == b'/').count()..];
+        let parts = rest.splitn(if is_normal(rest) { 1 } else { usize::MAX }, |&b| b == b'/');
         for part in parts {
             match part {
                 b"" | b"." => {}
@@ -72,6 +69,16 @@ impl core::ops::Deref for PathBuf {
     fn deref(&self) -> &[u8] {
         &self.0
     }
+}
+
+/// Whether `path` surely is normal and has no `..`. Some unusual names are taken for not normal.
+pub(crate) fn is_normal(path: &[u8]) -> bool {
+    let (Some(seconds), Some(thirds)) = (path.get(1..), path.get(2..)) else { return false };
+    // With no early exit, this becomes vector code.
+    let is_odd = path.iter().zip(seconds).zip(thirds).fold(false, |is_odd, ((&a, &b), &c)| {
+        is_odd | (a == b'/') & ((b == b'/') | (b == b'.') & ((c == b'/') | (c == b'.')))
+    });
+    !is_odd && !matches!(path, [b'.', ..] | [.., b'/' | b'.'])
 }
 
 /// Whether `path` starts at the root.

@@ -9,7 +9,6 @@ use testsift_core::link::{self, Query, View};
 use testsift_core::profile::{Full, Profile};
 use testsift_core::selection::{self, Selection};
 use testsift_core::snapshot::{Provenance, Snapshot};
-
 use testsift_core::storage::Arena;
 
 use crate::args::QueryArgs;
@@ -19,7 +18,7 @@ use crate::ecosystem::{self, Ecosystem, Job};
 use crate::error::{Error, Result};
 use crate::memory::Memory;
 use crate::project::Project;
-use crate::{disk, term};
+use crate::{disk, term, threads};
 
 /// A snapshot's bytes and the change to judge by them.
 pub(crate) struct Question {
@@ -34,8 +33,14 @@ impl Question {
         if let Some(file) = &query.snapshot {
             return Question::stored(project, query, file);
         }
-        let mut ecosystems = ecosystem::discover(project)?;
-        let change = Change::find(project, &query.change, None)?;
+        let discover = || {
+            let mut ecosystems = ecosystem::discover(project)?;
+            ecosystems.iter_mut().for_each(|each| each.ask_tools(project));
+            Ok::<_, Error>(ecosystems)
+        };
+        let (ecosystems, change) =
+            threads::both(discover, || Change::find(project, &query.change, None));
+        let (mut ecosystems, change) = (ecosystems?, change?);
         let snapshot =
             pack(Job { project, change: &change }, &mut ecosystems, Lifetime::Live, profile)?;
         Ok(Question { snapshot, change, strict: query.strict })

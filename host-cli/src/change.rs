@@ -15,10 +15,10 @@ use testsift_core::snapshot::Provenance;
 
 use crate::args::ChangeArgs;
 use crate::baseline::{self, Comparison, IfMissing};
-use crate::disk;
 use crate::error::{Error, Result};
 use crate::git::{Git, Side};
 use crate::project::Project;
+use crate::{disk, threads};
 
 const MAX_LIST_BYTES: u64 = 256 << 20;
 
@@ -153,12 +153,11 @@ fn named_commit(git: &Git, flag: &str, revision: &OsStr) -> Result<String> {
 }
 
 fn since(project: &Project, git: &Git, commit: &str, side: &Side) -> Result<Paths> {
-    let mut found = git.differing(commit, side)?;
-    if *side == Side::WorkingTree {
-        let mut build_trees = HashMap::new();
-        let untracked = git.untracked()?.into_iter();
-        found.extend(untracked.filter(|path| !is_by_product(project, git, path, &mut build_trees)));
-    }
+    let untracked = || if *side == Side::WorkingTree { git.untracked() } else { Ok(Vec::new()) };
+    let (found, untracked) = threads::both(|| git.differing(commit, side), untracked);
+    let (mut found, untracked) = (found?, untracked?.into_iter());
+    let mut build_trees = HashMap::new();
+    found.extend(untracked.filter(|path| !is_by_product(project, git, path, &mut build_trees)));
     found.iter().map(|path| project.relative(&git.top.join(disk::path(path)))).collect()
 }
 

@@ -7,6 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use rustix::fs::OFlags;
 use testsift_core::files::{Entry, Files, ReadError, Stat};
 use testsift_core::fingerprint::RandomAccess;
 
@@ -104,17 +105,44 @@ fn failure(error: io::Error) -> ReadError {
     }
 }
 
-fn open_regular(file: &[u8]) -> Result<(File, fs::Metadata), ReadError> {
-    // Without NONBLOCK, opening a pipe that the evidence names would wait for a writer.
-    let flags = rustix::fs::OFlags::NONBLOCK.bits() as i32;
-    let file = File::options().read(true).custom_flags(flags).open(path(file)).map_err(failure)?;
-    let meta = file.metadata().map_err(failure)?;
-    if meta.is_file() { Ok((file, meta)) } else { Err(ReadError::Unreadable) }
+/// Opens `file` if it is a regular file. Without `NONBLOCK`, opening a pipe would wait for a writer.
+pub(crate) fn open_regular(file: &Path, flags: OFlags) -> io::Result<(File, fs::Metadata)> {
+    let flags = (flags | OFlags::NONBLOCK).bits() as i32;
+    let file = File::options().read(true).custom_flags(flags).open(file)?;
+    let meta = file.metadata()?;
+    if meta.is_file() {
+        Ok((file, meta))
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
+}
+
+/// Reads `len` bytes of `content` into the start of `buffer`.
+pub(crate) fn fill(
+    buffer: &mut [u8],
+    len: u64,
+    mut content: impl Read,
+) -> Result<usize, ReadError> {
+    let len = usize::try_from(len).unwrap_or(usize::MAX);
+    content.read_exact(buffer.get_mut(..len).ok_or(ReadError::TooLarge(len))?).map_err(failure)?;
+    Ok(len)
+}
+
+fn stat_of(meta: &fs::Metadata, is_link: bool) -> Stat {
+    let ns = |seconds: i64, nanos: i64| {
+        u64::try_from(seconds.saturating_mul(1_000_000_000).saturating_add(nanos)).unwrap_or(0)
+    };
+    Stat {
+        is_directory: meta.is_dir(),
+        is_link,
+        modified_ns: ns(meta.mtime(), meta.mtime_nsec()),
+        placed_ns: ns(meta.ctime(), meta.ctime_nsec()),
+    }
 }
 
 impl RandomAccess for Disk {
     fn read_at(&self, file: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
-        let (file, meta) = open_regular(file)?;
+        let (file, meta) = open_regular(path(file), OFlags::empty()).map_err(failure)?;
         let len = meta.len().saturating_sub(offset).min(buffer.len() as u64) as usize;
         file.read_exact_at(&mut buffer[..len], offset).map(|()| len).map_err(failure)
     }
@@ -126,25 +154,22 @@ impl RandomAccess for Disk {
 
 impl Files for Disk {
     fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
-        let (mut file, meta) = open_regular(file)?;
-        let len = usize::try_from(meta.len()).unwrap_or(usize::MAX);
-        file.read_exact(buffer.get_mut(..len).ok_or(ReadError::TooLarge(len))?).map_err(failure)?;
-        Ok(len)
+        let (file, meta) = open_regular(path(file), OFlags::empty()).map_err(failure)?;
+        fill(buffer, meta.len(), file)
     }
 
     fn stat(&self, file: &[u8]) -> Option<Stat> {
-        let own = fs::symlink_metadata(path(file)).ok()?;
-        let is_link = own.is_symlink();
-        let meta = if is_link { fs::metadata(path(file)).ok()? } else { own };
-        let ns = |seconds: i64, nanos: i64| {
-            u64::try_from(seconds.saturating_mul(1_000_000_000).saturating_add(nanos)).unwrap_or(0)
-        };
-        Some(Stat {
-            is_directory: meta.is_dir(),
-            is_link,
-            modified_ns: ns(meta.mtime(), meta.mtime_nsec()),
-            placed_ns: ns(meta.ctime(), meta.ctime_nsec()),
-        })
+        match fs::symlink_metadata(path(file)).ok()? {
+            own if own.is_symlink() => Some(stat_of(&fs::metadata(path(file)).ok()?, true)),
+            own => Some(stat_of(&own, false)),
+        }
+    }
+
+    fn inspect(&self, file: &[u8], buffer: &mut [u8]) -> Result<(Stat, usize), ReadError> {
+        match open_regular(path(file), OFlags::NOFOLLOW) {
+            Ok((file, meta)) => Ok((stat_of(&meta, false), fill(buffer, meta.len(), file)?)),
+            Err(_) => Ok((self.stat(file).ok_or(ReadError::Missing)?, self.read(file, buffer)?)),
+        }
     }
 
     fn resolve(&self, file: &[u8]) -> Option<testsift_core::path::PathBuf> {

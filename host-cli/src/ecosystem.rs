@@ -38,6 +38,9 @@ pub(crate) trait Ecosystem {
         Ok(())
     }
 
+    /// Gets ahead of [`describe`](Ecosystem::describe) with what does not depend on the change.
+    fn ask_tools(&mut self, _project: &Project) {}
+
     /// Adds this project's evidence and tests. `arena` is scratch space.
     fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()>;
 

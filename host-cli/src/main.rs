@@ -23,6 +23,7 @@ mod run;
 mod serve;
 mod spx;
 mod term;
+mod threads;
 
 use std::process::ExitCode;
 

@@ -29,6 +29,8 @@ impl Memory {
     }
 
     pub(crate) fn arena(&mut self) -> Arena<'_> {
-        Arena::new(&mut self.block, self.profile)
+        let arena = Arena::new(&mut self.block, self.profile);
+        // The smaller profiles show what a board would do.
+        if self.profile == Profile::Host { arena.with_threads(crate::threads::lend) } else { arena }
     }
 }

@@ -10,6 +10,8 @@ mod model;
 mod paths;
 mod problem;
 mod read;
+mod roots;
+mod survey;
 
 use core::fmt;
 

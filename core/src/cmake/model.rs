@@ -140,20 +140,22 @@ pub(super) enum Trait {
     SharedRecord,
     /// `.ninja_deps` has its record.
     Logged,
+    /// Its depfile has been read into [`Build::read_ahead`].
+    ReadAhead,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Rule {
-    /// When its record in `.ninja_deps` was made.
+    /// When its record was made, if that is logged or read ahead.
     pub(super) recorded_ns: u64,
     /// When `.ninja_log` last found its output current.
     pub(super) checked_ns: u64,
     /// Ninja's hash of its command now, and when it last ran. They are equal if either is unknown.
     pub(super) command_hash: u64,
     pub(super) logged_hash: u64,
-    /// Where the path numbers of its record lie in [`Build::deps_log`].
-    pub(super) logged_inputs: [u32; 2],
+    /// Where its record lies in [`Build::deps_log`] or in [`Build::read_ahead`].
+    pub(super) record: [u32; 2],
     traits: u32,
     pub(super) output: PathId,
     pub(super) other_outputs: List,
@@ -197,6 +199,8 @@ pub(super) struct Build<'m> {
     /// The bytes of `.ninja_deps`, and the path that each of its numbers stands for.
     pub(super) deps_log: &'m [u8],
     pub(super) logged_paths: Table<'m, PathId>,
+    /// What depfiles list, one after the other.
+    pub(super) read_ahead: Table<'m, PathId>,
     /// Why records are missing from that log, if it is broken.
     pub(super) log_problem: Option<super::Problem>,
 }
@@ -213,6 +217,7 @@ impl<'m> Build<'m> {
             configured_ns: 0,
             deps_log: &[],
             logged_paths: arena.table(profile::BUILD_PATHS)?,
+            read_ahead: arena.table(profile::EDGES)?,
             log_problem: None,
         })
     }
@@ -252,9 +257,8 @@ impl<'m> Build<'m> {
     }
 
     /// The inputs that `.ninja_deps` has for `rule`.
-    pub(super) fn logged_inputs(&self, rule: &Rule) -> impl Iterator<Item = PathId> {
-        let numbers =
-            &self.deps_log[rule.logged_inputs[0] as usize..rule.logged_inputs[1] as usize];
+    pub(super) fn logged_inputs(&self, rule: &Rule) -> impl ExactSizeIterator<Item = PathId> {
+        let numbers = &self.deps_log[rule.record[0] as usize..rule.record[1] as usize];
         numbers
             .as_chunks()
             .0

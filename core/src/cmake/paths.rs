@@ -11,7 +11,10 @@ use bytemuck::{Pod, Zeroable};
 use super::Evidence;
 use super::model::{Id, List, RuleId, TargetId};
 use super::problem::{Problem, Result};
-use crate::files::{Entry, Files, ReadError};
+use super::roots::Roots;
+pub(super) use super::roots::Zone;
+use super::survey::Survey;
+use crate::files::{Entry, Files, ReadError, Stat};
 use crate::format::shell::Word;
 use crate::graph::{BUILD_TREE, NodeId};
 use crate::json::Str;
@@ -21,17 +24,6 @@ use crate::sink::Printable;
 use crate::storage::{Arena, Interner, Table};
 
 pub(super) type PathId = Id<0>;
-
-/// Whose file a path is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Zone {
-    /// In the repository, so a change can name it.
-    Source,
-    /// In the build tree, so it is derived from something.
-    Build,
-    /// The system's.
-    External,
-}
 
 /// Yes-or-no facts about a path.
 #[derive(Clone, Copy)]
@@ -43,6 +35,10 @@ pub(super) enum Mark {
     Exists,
     Directory,
     Link,
+    /// It has been read, and holds no directive that needs a closer look.
+    Plain,
+    /// It is to be surveyed.
+    Wanted,
     Changed,
     /// Its node, or that it has none, has been worked out.
     Placed,
@@ -83,6 +79,8 @@ pub(super) struct Info {
     pub(super) writers: List,
     parent: PathId,
     real: PathId,
+    /// Its [`content_key`](super::survey::content_key), once it has been read.
+    pub(super) content: [u32; 2],
     padding: u32,
 }
 
@@ -100,6 +98,26 @@ impl Info {
         is_new
     }
 
+    /// Takes the file system's answer.
+    pub(super) fn set_stat(&mut self, stat: Option<Stat>) {
+        self.set(Mark::Probed);
+        let Some(Stat { is_directory, is_link, modified_ns, placed_ns }) = stat else { return };
+        (self.modified_ns, self.placed_ns) = (modified_ns, placed_ns);
+        for (mark, holds) in
+            [(Mark::Exists, true), (Mark::Directory, is_directory), (Mark::Link, is_link)]
+        {
+            self.marks |= u32::from(holds) << mark as u32;
+        }
+    }
+
+    /// Takes what a survey `found`, unless the file system has answered otherwise before.
+    pub(super) fn adopt(&mut self, found: &Info) {
+        if !self.is(Mark::Probed) || self.placed_ns == found.placed_ns {
+            (self.modified_ns, self.placed_ns) = (found.modified_ns, found.placed_ns);
+            (self.marks, self.content) = (self.marks | found.marks, found.content);
+        }
+    }
+
     pub(super) fn zone(&self) -> Zone {
         match (self.is(Mark::InSource), self.is(Mark::InBuild)) {
             (true, _) => Zone::Source,
@@ -110,15 +128,18 @@ impl Info {
 }
 
 pub(super) struct Paths<'m> {
-    evidence: &'m Evidence<'m>,
+    roots: Roots<'m>,
+    /// Recorded directories that the user has mapped to others.
+    mapped: &'m [(&'m [u8], &'m [u8])],
     pub(super) files: &'m dyn Files,
     texts: Interner<'m>,
     infos: Table<'m, Info>,
-    /// Absolute spellings seen so far, and what each came to.
+    /// Absolute spellings that are not a path's own text, and what each came to.
     spellings: Interner<'m>,
     spelled: Table<'m, PathId>,
     /// The source and build roots as the evidence has them, and where they are now.
     moves: heapless::Vec<(PathBuf, PathBuf), 2>,
+    is_relocated: bool,
     pub(super) build_root: PathId,
     pub(super) source_root: PathId,
 }
@@ -130,7 +151,9 @@ impl<'m> Paths<'m> {
         arena: &mut Arena<'a>,
     ) -> Result<Self, Full> {
         let mut paths = Paths {
-            evidence,
+            roots: Roots::of(evidence),
+            mapped: evidence.moved,
+            is_relocated: !evidence.moved.is_empty(),
             files,
             texts: Interner::new(arena, profile::BUILD_PATHS, profile::BUILD_PATH_BYTES)?,
             infos: arena.table(profile::BUILD_PATHS)?,
@@ -147,7 +170,7 @@ impl<'m> Paths<'m> {
     /// Works out where the roots that the evidence recorded are now.
     pub(super) fn set_recorded_roots(&mut self, source: &[u8], build: &[u8]) -> Result<()> {
         let (source, build) = (join(b"", source)?, join(b"", build)?);
-        let Evidence { project_root, build_root, .. } = *self.evidence;
+        let Roots { project: project_root, build: build_root, .. } = self.roots;
         let is_project = |dir: &PathBuf| {
             let related = path::strip_dir(dir, project_root).or(path::strip_dir(project_root, dir));
             related
@@ -163,51 +186,79 @@ impl<'m> Paths<'m> {
         self.source_root = self.exact(&source_now)?;
         let mut moves = [(build, join(b"", build_root)?), (source, source_now)];
         moves.sort_unstable_by_key(|(recorded, _)| usize::MAX - recorded.len());
+        self.is_relocated |= moves.iter().any(|(then, now)| then != now);
         self.moves = moves.into();
         Ok(())
     }
 
     /// The top of the sources and the build tree, each as it is now and as the evidence has it.
     pub(super) fn roots(&self) -> Result<[PathBuf; 4], Full> {
-        let (source, build) = (self.text(self.source_root), self.evidence.build_root);
+        let (source, build) = (self.text(self.source_root), self.roots.build);
         let recorded = |root: &[u8]| {
             let found = self.moves.iter().find(|(_, now)| **now == *root);
             join(b"", found.map_or(root, |(then, _)| then))
         };
         // Sources beside CMake's own directory are named from the top of the repository.
-        let (top, then) = (self.evidence.repository_root, recorded(source)?);
+        let (top, then) = (self.roots.repository, recorded(source)?);
         let way_up = PathBuf::relative(source, top).unwrap_or_default();
         Ok([join(b"", top)?, join(&then, &way_up)?, join(b"", build)?, recorded(build)?])
     }
 
     /// Whether the evidence comes from another place, whose system files may not be here.
     pub(super) fn is_relocated(&self) -> bool {
-        !self.evidence.moved.is_empty() || self.moves.iter().any(|(then, now)| then != now)
+        self.is_relocated
     }
 
     /// The length of the recorded root that `text` starts with, if it starts with one.
     pub(super) fn root_prefix(&self, text: &[u8]) -> Option<usize> {
         let roots = self.moves.iter().map(|(then, _)| &**then);
-        let roots = roots.chain(self.evidence.moved.iter().map(|(then, _)| *then));
-        roots
-            .chain([self.evidence.repository_root])
-            .find(|root| text.starts_with(root))
-            .map(<[u8]>::len)
+        let roots = roots.chain(self.mapped.iter().map(|(then, _)| *then));
+        roots.chain([self.roots.repository]).find(|root| text.starts_with(root)).map(<[u8]>::len)
     }
 
     /// The path that the evidence spells `text`, seen from the directory `base`.
     pub(super) fn recorded(&mut self, base: PathId, text: &[u8]) -> Result<PathId, Full> {
         if !path::is_absolute(text) {
-            let joined = self.follow(self.text(base), text)?;
+            let mut joined = PathBuf::default();
+            self.follow(self.text(base), text, &mut joined)?;
             return self.exact(&joined);
         }
-        if let Some(seen) = self.spellings.find(text) {
-            return Ok(self.spelled[seen as usize]);
+        if let Some(seen) = self.find_spelled(text) {
+            return Ok(seen);
         }
-        let found = self.follow(b"", text).and_then(|path| self.moved(&path))?;
-        let id = self.exact(&found)?;
+        if !self.is_relocated && path::is_normal(text) && text.len() <= path::MAX_BYTES {
+            return self.exact(text);
+        }
+        let mut followed = PathBuf::default();
+        self.follow(b"", text, &mut followed)?;
+        let id = self.exact(&self.moved(&followed)?)?;
         self.spellings.intern(text)?;
         self.spelled.push(id).map(|_| id)
+    }
+
+    /// What [`recorded`](Paths::recorded) gives, if that path has been seen.
+    #[inline]
+    pub(super) fn find_recorded(&self, base: PathId, text: &[u8]) -> Option<PathId> {
+        if path::is_absolute(text) {
+            return self.find_spelled(text);
+        }
+        let mut joined = PathBuf::default();
+        self.follow(self.text(base), text, &mut joined).ok()?;
+        self.texts.find(&joined).map(PathId::at)
+    }
+
+    /// The path that was first seen right after `last`, if it is spelled `text`. Depfiles repeat
+    /// long runs of each other, so this guess is often right.
+    #[inline]
+    pub(super) fn find_after(&self, last: PathId, text: &[u8]) -> Option<PathId> {
+        let next = self.nth(last.some()?.index() + 1)?;
+        (!self.is_relocated && self.text(next) == text).then_some(next)
+    }
+
+    #[inline]
+    fn find_spelled(&self, text: &[u8]) -> Option<PathId> {
+        let own = if self.is_relocated { None } else { self.texts.find(text) };
+        own.map(PathId::at).or_else(|| Some(self.spelled[self.spellings.find(text)? as usize]))
     }
 
     /// Like [`recorded`](Paths::recorded), for a JSON string.
@@ -223,14 +274,10 @@ impl<'m> Paths<'m> {
         let id = self.texts.intern(text)?;
         if id as usize == self.infos.len() {
             let mut info = Info { node: NodeId::NONE, ..Info::zeroed() };
-            let Evidence { project_root, repository_root, build_root, .. } = *self.evidence;
-            // A build tree can also be the source tree, or hold it.
-            let is_own_source =
-                path::strip_dir(project_root, build_root).and(path::strip_dir(text, project_root));
-            if path::strip_dir(text, build_root).is_some() && is_own_source.is_none() {
-                info.set(Mark::InBuild);
-            } else if path::strip_dir(text, repository_root).is_some() {
-                info.set(Mark::InSource);
+            match self.roots.zone(text) {
+                Zone::Source => _ = info.set(Mark::InSource),
+                Zone::Build => _ = info.set(Mark::InBuild),
+                Zone::External => {}
             }
             self.infos.push(info)?;
         }
@@ -253,8 +300,11 @@ impl<'m> Paths<'m> {
     /// The directory that holds `id`; the root of the file system has none.
     pub(super) fn parent(&mut self, id: PathId) -> Result<Option<PathId>, Full> {
         if self[id].parent == PathId::NONE && self.text(id).len() > 1 {
-            let parent = join(b"", path::parent(self.text(id)))?;
-            self[id].parent = self.exact(&parent)?;
+            let text = path::parent(self.text(id));
+            self[id].parent = match self.texts.find(text) {
+                Some(seen) => PathId::at(seen),
+                None => self.exact(&join(b"", text)?)?,
+            };
         }
         Ok(self[id].parent.some())
     }
@@ -262,20 +312,20 @@ impl<'m> Paths<'m> {
     /// What is known of `id`, once the file system has been asked.
     #[inline]
     pub(super) fn probe(&mut self, id: PathId) -> &Info {
-        if self[id].set(Mark::Probed)
-            && let Some(stat) = self.files.stat(self.text(id))
-        {
-            let info = &mut self[id];
-            (info.modified_ns, info.placed_ns) = (stat.modified_ns, stat.placed_ns);
-            for (mark, holds) in [
-                (Mark::Exists, true),
-                (Mark::Directory, stat.is_directory),
-                (Mark::Link, stat.is_link),
-            ] {
-                info.marks |= u32::from(holds) << mark as u32;
-            }
+        if !self[id].is(Mark::Probed) {
+            let stat = self.files.stat(self.text(id));
+            self[id].set_stat(stat);
         }
         &self[id]
+    }
+
+    /// Surveys the paths that are [`Wanted`](Mark::Wanted).
+    pub(super) fn survey_wanted(&mut self, survey: &Survey<'_>, mut arena: Arena<'_>) {
+        let is_due = |info: &Info| info.is(Mark::Wanted) && !info.is(Mark::Plain);
+        let count = self.infos.iter().filter(|info| is_due(info)).count();
+        let all = self.infos.iter_mut().zip(self.texts.iter());
+        let wanted = all.filter(|(info, _)| is_due(info));
+        arena.share(wanted, count, |(info, text), arena| info.adopt(&survey.look(text, arena)));
     }
 
     /// When `id` was last modified, if it exists.
@@ -291,16 +341,14 @@ impl<'m> Paths<'m> {
             let is_plain = |info: &Info| {
                 info.is(Mark::Exists) && !info.is(Mark::Link) && !info.is(Mark::Directory)
             };
-            let real = match is_plain(self.probe(id)) {
-                true => self
-                    .resolved(parent)
-                    .and_then(|dir| join(self.text(dir), self.file_name(id)))?,
-                false => self
-                    .files
-                    .resolve(self.text(id))
-                    .map_or_else(|| join(b"", self.text(id)), Ok)?,
+            let directory = is_plain(self.probe(id)).then(|| self.resolved(parent)).transpose()?;
+            self[id].real = match directory {
+                Some(directory) if directory == parent => id,
+                Some(directory) => self.exact(&join(self.text(directory), self.file_name(id))?)?,
+                None => {
+                    self.files.resolve(self.text(id)).map_or(Ok(id), |real| self.exact(&real))?
+                }
             };
-            self[id].real = self.exact(&real)?;
         }
         Ok(self[id].real)
     }
@@ -308,10 +356,10 @@ impl<'m> Paths<'m> {
     /// The name that the graph has for `id`. External paths have only their file name, which
     /// keeps this machine's layout out of reports.
     pub(super) fn name(&self, id: PathId) -> PathBuf {
-        let (text, evidence) = (self.text(id), self.evidence);
+        let text = self.text(id);
         let name = match self[id].zone() {
-            Zone::Source => PathBuf::relative(evidence.project_root, text),
-            Zone::Build => path::strip_dir(text, evidence.build_root)
+            Zone::Source => PathBuf::relative(self.roots.project, text),
+            Zone::Build => path::strip_dir(text, self.roots.build)
                 .and_then(|rest| PathBuf::join(BUILD_TREE.as_bytes(), rest)),
             Zone::External => PathBuf::join(b"<system>", path::file_name(text)),
         };
@@ -346,32 +394,39 @@ impl<'m> Paths<'m> {
     }
 
     fn resolved(&mut self, directory: PathId) -> Result<PathId, Full> {
+        // Directories share their ancestors, so asking about each of those once is cheapest.
+        let mut above = Some(directory);
+        while let Some(at) = above.filter(|&at| self[at].real == PathId::NONE)
+            && self.probe(at).is(Mark::Directory)
+            && !self[at].is(Mark::Link)
+        {
+            above = self.parent(at)?;
+        }
         if self[directory].real == PathId::NONE {
-            let real = self.files.resolve(self.text(directory));
+            let has_no_link = above.is_none_or(|known| self[known].real == known);
+            let real = if has_no_link { None } else { self.files.resolve(self.text(directory)) };
             self[directory].real = real.map_or(Ok(directory), |real| self.exact(&real))?;
         }
         Ok(self[directory].real)
     }
 
     /// Joins as the kernel would: after a symbolic link, `..` is not the part before it.
-    fn follow(&self, base: &[u8], text: &[u8]) -> Result<PathBuf, Full> {
-        let lexical = join(base, text)?;
-        let Some(up) = memchr::memrchr_iter(b'/', text).find(|&at| text[at..].starts_with(b"/../"))
-        else {
-            return Ok(lexical);
-        };
-        let (mut before, slash) = (Word::new(), &b"/"[..usize::from(!base.is_empty())]);
-        let fits = [base, slash, &text[..up + 3]]
-            .iter()
-            .all(|part| before.extend_from_slice(part).is_ok());
-        match self.files.resolve(&before).filter(|_| fits && self.files.stat(&before).is_some()) {
-            Some(real) => join(&real, &text[up + 4..]),
-            None => Ok(lexical),
-        }
+    fn follow(&self, base: &[u8], text: &[u8], joined: &mut PathBuf) -> Result<(), Full> {
+        let up = (!path::is_normal(text)).then(|| memchr::memmem::rfind(text, b"/../")).flatten();
+        let real = up.and_then(|up| Some((self.physical(base, &text[..up + 3])?, &text[up + 4..])));
+        let (base, text) = real.as_ref().map_or((base, text), |(real, rest)| (real, rest));
+        joined.push(base).and_then(|()| joined.push(text)).ok_or_else(|| too_long(base, text))
+    }
+
+    /// Where the kernel gets to by `way` from `base`, if anywhere.
+    fn physical(&self, base: &[u8], way: &[u8]) -> Option<PathBuf> {
+        let (mut whole, slash) = (Word::new(), &b"/"[..usize::from(!base.is_empty())]);
+        [base, slash, way].iter().try_for_each(|part| whole.extend_from_slice(part)).ok()?;
+        self.files.stat(&whole).and_then(|_| self.files.resolve(&whole))
     }
 
     fn moved(&self, recorded: &[u8]) -> Result<PathBuf, Full> {
-        let given = self.evidence.moved.iter().copied();
+        let given = self.mapped.iter().copied();
         let moves = given.chain(self.moves.iter().map(|(then, now)| (&**then, &**now)));
         let found = moves
             .filter_map(|(then, now)| Some((then.len(), now, path::strip_dir(recorded, then)?)));
@@ -407,8 +462,11 @@ impl fmt::Display for Shown<'_, '_> {
 }
 
 pub(super) fn join(base: &[u8], text: &[u8]) -> Result<PathBuf, Full> {
-    PathBuf::join(base, text)
-        .ok_or(profile::PATH_BYTES.full(profile::Profile::Host, base.len() + text.len()))
+    PathBuf::join(base, text).ok_or_else(|| too_long(base, text))
+}
+
+fn too_long(base: &[u8], text: &[u8]) -> Full {
+    profile::PATH_BYTES.full(profile::Profile::Host, base.len() + text.len())
 }
 
 /// The decoded bytes of a JSON string, as far as they fit.

@@ -9,8 +9,23 @@ pub(crate) struct Command<'a> {
     pub(crate) arguments: Arguments<'a>,
 }
 
-impl Command<'_> {
+impl<'a> Command<'a> {
+    /// Where its name and its arguments start and end in `text`, which it was read from.
+    pub(crate) fn place_in(&self, text: &[u8]) -> [[u32; 2]; 2] {
+        [self.name, self.arguments.0].map(|part| {
+            let start = part.as_ptr().addr() - text.as_ptr().addr();
+            [start as u32, (start + part.len()) as u32]
+        })
+    }
+
+    /// The command whose [place](Command::place_in) in `text` is known.
+    pub(crate) fn at(text: &'a [u8], place: [[u32; 2]; 2]) -> Self {
+        let [name, arguments] = place.map(|[start, end]| &text[start as usize..end as usize]);
+        Command { name, arguments: Arguments(arguments) }
+    }
+
     /// Command names ignore case.
+    #[inline]
     pub(crate) fn is(&self, name: impl AsRef<[u8]>) -> bool {
         self.name.eq_ignore_ascii_case(name.as_ref())
     }
@@ -98,14 +113,14 @@ fn token<'a>(rest: &mut &'a [u8]) -> Option<Token<'a>> {
         b'(' => (Token::Open, 1),
         b')' => (Token::Close, 1),
         b'"' => {
-            let len = run_until(&rest[1..], |b| b == b'"');
+            let len = quoted_len(&rest[1..]);
             rest.get(len + 1)?;
             (Token::Argument(&rest[1..1 + len]), len + 2)
         }
         _ => match bracket(rest) {
             Some((content, len)) => (Token::Argument(content), len),
             None => {
-                let len = run_until(rest, |b| b.is_ascii_whitespace() || b"()\"#".contains(&b));
+                let len = unquoted_len(rest);
                 (Token::Argument(&rest[..len]), len)
             }
         },
@@ -114,11 +129,26 @@ fn token<'a>(rest: &mut &'a [u8]) -> Option<Token<'a>> {
     Some(token)
 }
 
-/// The length of `text` before the first byte that `ends` accepts and no backslash escapes.
-fn run_until(text: &[u8], ends: impl Fn(u8) -> bool) -> usize {
+/// The length of `text` before the first quote that no backslash escapes.
+fn quoted_len(text: &[u8]) -> usize {
     let mut at = 0;
-    while let Some(&byte) = text.get(at).filter(|&&byte| !ends(byte)) {
-        at += 1 + usize::from(byte == b'\\');
+    while let Some(len) = text.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
+        if text[at + len] == b'"' {
+            return at + len;
+        }
+        at += len + 2;
+    }
+    text.len()
+}
+
+fn unquoted_len(text: &[u8]) -> usize {
+    let mut at = 0;
+    loop {
+        match text.get(at) {
+            Some(b'\\') => at += 2,
+            None | Some(b' ' | b'\t' | b'\n' | b'\r' | 0x0c | b'(' | b')' | b'"' | b'#') => break,
+            Some(_) => at += 1,
+        }
     }
     at.min(text.len())
 }

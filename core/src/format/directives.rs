@@ -4,6 +4,8 @@
 
 use memchr::memmem;
 
+use crate::path;
+
 /// A use of a file that no dependency record shows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Hidden<'a> {
@@ -20,18 +22,17 @@ pub(crate) struct Scanner([memmem::Finder<'static>; 3]);
 
 impl Scanner {
     pub(crate) fn new() -> Self {
-        Scanner([".incbin", "include", "HAS_INCLUDE"].map(memmem::Finder::new))
+        Scanner([".inc", "has_include", "HAS_INCLUDE"].map(memmem::Finder::new))
     }
 
     pub(crate) fn hidden<'a>(&'a self, source: &'a [u8]) -> impl Iterator<Item = Hidden<'a>> {
         self.0.iter().flat_map(move |finder| {
             finder.find_iter(source).filter_map(move |at| {
                 let (before, after) = (&source[..at], &source[at + finder.needle().len()..]);
-                match (finder.needle(), before) {
-                    (b".incbin", before) | (b"include", [before @ .., b'.']) => {
-                        embed(before, after)
+                match finder.needle() {
+                    b".inc" => {
+                        embed(before, after.strip_prefix(b"bin").or(after.strip_prefix(b"lude"))?)
                     }
-                    (b"include", _) if !before.ends_with(b"has_") => None,
                     _ => probe(after),
                 }
             })
@@ -70,6 +71,14 @@ fn probe(after: &[u8]) -> Option<Hidden<'_>> {
     header_name(after.trim_ascii_start().strip_prefix(b"(")?).map(Hidden::Probe)
 }
 
+/// Whether `path` has the name of a header.
+pub(crate) fn is_header(path: &[u8]) -> bool {
+    matches!(
+        path::extension(path),
+        b"h" | b"hh" | b"hpp" | b"hxx" | b"h++" | b"H" | b"inl" | b"ipp" | b"tpp"
+    )
+}
+
 /// Whether `source` has `#pragma once`.
 pub(crate) fn has_pragma_once(source: &[u8]) -> bool {
     memmem::find_iter(source, b"pragma")
@@ -78,7 +87,7 @@ pub(crate) fn has_pragma_once(source: &[u8]) -> bool {
 
 /// The headers that `source` includes outside every conditional but its own include guard.
 pub(crate) fn unconditional_includes(source: &[u8]) -> impl Iterator<Item = &[u8]> {
-    let lines = crate::diag::strip_bom(source).split(|&b| b == b'\n');
+    let lines = crate::span::split(crate::diag::strip_bom(source), b'\n');
     let mut directives = lines
         .filter_map(|line| Some(line.trim_ascii().strip_prefix(b"#")?.trim_ascii_start()))
         .peekable();

@@ -63,7 +63,7 @@ fn rule(line: &[u8]) -> Option<Line<'_>> {
     let ends_targets = |&at: &usize| line.get(at + 1).is_none_or(|b| b.is_ascii_whitespace());
     let colon = memchr::memchr_iter(b':', line).find(ends_targets)?;
     let (targets, prerequisites) = (&line[..colon], &line[colon + 1..]);
-    let is_assignment = targets.windows(2).any(|pair| pair == b" =");
+    let is_assignment = memchr::memchr_iter(b'=', targets).any(|at| targets[..at].ends_with(b" "));
     (!is_assignment)
         .then_some(Line::Rule { targets: Names(targets), prerequisites: Names(prerequisites) })
 }

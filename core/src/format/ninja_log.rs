@@ -3,6 +3,7 @@
 //! These are parsed, never asked of Ninja, which would rewrite them.
 
 use crate::diag::Error;
+use crate::span::split;
 
 const DEPS_MAGIC: &[u8] = b"# ninjadeps\n";
 
@@ -18,6 +19,7 @@ pub(crate) enum Record<'a> {
 }
 
 /// The records of a `.ninja_deps`. Each path number in them is one that has appeared before.
+#[derive(Clone)]
 pub(crate) struct Records<'a> {
     len: usize,
     rest: &'a [u8],
@@ -108,8 +110,8 @@ impl<'a> Log<'a> {
     pub(crate) fn entries(self) -> impl Iterator<Item = Entry<'a>> {
         let number =
             |text, radix| u64::from_str_radix(core::str::from_utf8(text).ok()?, radix).ok();
-        self.0.split(|&b| b == b'\n').filter_map(move |line| {
-            let mut fields = line.split(|&b| b == b'\t').skip(2);
+        split(self.0, b'\n').filter_map(move |line| {
+            let mut fields = split(line, b'\t').skip(2);
             let (time, output, hash) = (fields.next()?, fields.next()?, fields.next()?);
             Some(Entry { output, checked_ns: number(time, 10)?, command_hash: number(hash, 16)? })
         })

@@ -1,6 +1,7 @@
 //! Splits POSIX shell text into words and operators. Nothing is expanded or run.
 
 use crate::path::MAX_BYTES;
+use crate::span::span;
 
 /// A word with its quoting removed. What is past the longest path is dropped.
 pub(crate) type Word = heapless::Vec<u8, MAX_BYTES>;
@@ -26,6 +27,11 @@ impl Words<'_> {
             self.0 = &self.0[1..];
             return Some(Token::Separator);
         }
+        // Most words have no quoting, and go in as one piece.
+        let plain =
+            span(self.0, |b| b.between(b'*', b':') | b.between(b'?', b'[') | b.between(b'_', b'{'));
+        let _ = word.extend_from_slice(&self.0[..plain.min(MAX_BYTES)]);
+        self.0 = &self.0[plain..];
         let mut quote = None;
         while let [byte, rest @ ..] = self.0 {
             match (quote, *byte, rest) {

@@ -38,6 +38,11 @@ impl Edge {
         Via::ALL[(self.via_and_to >> Self::NODE_BITS) as usize]
     }
 
+    /// Whether both lead to one node, in one way.
+    pub(crate) fn has_end_of(self, other: Edge) -> bool {
+        self.via_and_to == other.via_and_to
+    }
+
     /// Keeps the edge as a record of use, but stops changes from passing along it.
     pub(crate) fn mute(&mut self) {
         self.via_and_to = (Via::Compared as u32) << Self::NODE_BITS | self.to().0;

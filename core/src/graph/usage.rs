@@ -13,8 +13,13 @@ impl Builder<'_> {
         for node in self.nodes().filter(|&node| self.kind(node) == Kind::File) {
             is_source[node.index()] = u8::from(!self.flags[node.index()].has(Flags::PRODUCED));
         }
-        let edges = self.edges.iter().filter(|e| is_source[e.from.index()] == 0);
-        let pairs = edges.filter(|e| e.via() != Via::Needs).map(|e| (e.to().0, e.from.0));
+        let mut pairs = arena.table_of(profile::EDGES, self.edges.len())?;
+        for edge in self.edges.iter().filter(|edge| is_source[edge.from.index()] == 0) {
+            if edge.via() != Via::Needs {
+                pairs.push([edge.to().0, edge.from.0])?;
+            }
+        }
+        let pairs = pairs.iter().map(|&[to, from]| (to, from));
         let causes = Adjacency::new(&mut arena, self.flags.len(), pairs)?;
         let mut stack = arena.table_of(profile::NODES, self.flags.len())?;
 

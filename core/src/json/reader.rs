@@ -5,6 +5,7 @@
 
 use super::Str;
 use crate::diag::{Error, strip_bom};
+use crate::span::span;
 
 /// The deepest nesting of arrays and objects that is accepted.
 pub const MAX_DEPTH: u32 = 128;
@@ -39,7 +40,8 @@ impl<'a> Reader<'a> {
 
     /// The offset of the next value.
     pub fn offset(&self) -> usize {
-        self.at + self.text[self.at..].iter().take_while(|b| is_space(**b)).count()
+        self.at
+            + span(&self.text[self.at..], |b| b.between(b'\t', b'\n') | b.is(b' ') | b.is(b'\r'))
     }
 
     /// An error at the next value, for JSON that is valid but not what the caller's format allows.
@@ -129,7 +131,9 @@ impl<'a> Reader<'a> {
 
     /// Reads a string.
     pub fn string(&mut self) -> Result<Str<'a>, Error> {
-        self.require(Type::String, "a string")?;
+        if self.next_byte() != Some(b'"') {
+            self.require(Type::String, "a string")?;
+        }
         let (string, end) = Str::scan(self.text, self.at)?;
         self.at = end;
         Ok(string)
@@ -219,13 +223,13 @@ impl<'a> Reader<'a> {
 
     #[inline]
     fn next_byte(&mut self) -> Option<u8> {
-        while let Some(&byte) = self.text.get(self.at) {
-            if !is_space(byte) {
-                return Some(byte);
+        match *self.text.get(self.at)? {
+            byte if byte > b' ' => Some(byte),
+            _ => {
+                self.at = self.offset();
+                self.text.get(self.at).copied()
             }
-            self.at += 1;
         }
-        None
     }
 
     fn syntax(&self, expected: &'static str) -> Error {
@@ -270,8 +274,11 @@ impl<'a> Reader<'a> {
             return Err(self.syntax("a key in double quotes"));
         }
         let key = self.string()?;
-        self.next_byte();
-        if self.eat(b":") { Ok(key) } else { Err(self.syntax("`:`")) }
+        if self.next_byte() != Some(b':') {
+            return Err(self.syntax("`:`"));
+        }
+        self.at += 1;
+        Ok(key)
     }
 
     fn word(&mut self, word: &'static str) -> Result<(), Error> {
@@ -282,6 +289,7 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    #[inline]
     fn eat(&mut self, any_of: &[u8]) -> bool {
         let found = self.text.get(self.at).is_some_and(|byte| any_of.contains(byte));
         self.at += usize::from(found);
@@ -293,8 +301,4 @@ impl<'a> Reader<'a> {
         self.at += count;
         if count > 0 { Ok(()) } else { Err(self.syntax("a digit")) }
     }
-}
-
-fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
 }

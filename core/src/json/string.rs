@@ -3,6 +3,7 @@
 use core::fmt;
 
 use crate::diag::Error;
+use crate::span::span;
 
 /// A string of a JSON text. Holding one proves that it decodes to valid Unicode.
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,10 +65,11 @@ impl<'a> Str<'a> {
     }
 
     /// Checks the string whose opening quote is at `start`. Returns it and the offset after it.
+    #[inline]
     pub(super) fn scan(text: &'a [u8], start: usize) -> Result<(Self, usize), Error> {
         let (mut at, mut escaped, mut ascii) = (start + 1, false, true);
         loop {
-            at += text[at..].iter().take_while(|&&b| ORDINARY[usize::from(b)]).count();
+            at += span(&text[at..], |b| b.between(b' ', 0x7f) & !b.is(b'"') & !b.is(b'\\'));
             match text.get(at) {
                 Some(b'"') => break,
                 Some(b'\\') => {
@@ -99,17 +101,6 @@ impl fmt::Display for Str<'_> {
         self.chars().try_for_each(|c| fmt::Write::write_char(f, c))
     }
 }
-
-/// The bytes that a string can hold with no further check.
-static ORDINARY: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = b' ';
-    while byte < 0x80 {
-        table[byte as usize] = byte != b'"' && byte != b'\\';
-        byte += 1;
-    }
-    table
-};
 
 /// Decodes the escape at the start of `text` into its character and its length.
 fn escape(text: &[u8]) -> Option<(char, usize)> {

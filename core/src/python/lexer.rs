@@ -2,6 +2,8 @@
 //!
 //! It works on bytes, so it reads any encoding in which ASCII stands for itself.
 
+use crate::span::span;
+
 /// A token. Numbers count as words, and comments and indentation are dropped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Token<'a> {
@@ -80,16 +82,22 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    #[inline]
     pub(super) fn next(&mut self) -> Token<'a> {
+        self.next_inlined()
+    }
+
+    /// For the one loop that every token passes through.
+    #[inline(always)]
+    pub(super) fn next_inlined(&mut self) -> Token<'a> {
         loop {
+            self.at += span(&self.source[self.at..], |b| b.is(b' '));
             let Some(&byte) = self.source.get(self.at) else { return Token::End };
             if is_word(byte) {
                 return self.word();
             }
             self.at += 1;
             match byte {
-                b' ' | b'\t' | 0x0c => {}
+                b'\t' | 0x0c => {}
                 b'\n' | b'\r' if self.depth == 0 => return Token::Newline,
                 b'\n' | b'\r' => {}
                 b'#' => self.at = self.line_end(self.at),
@@ -116,12 +124,13 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn word(&mut self) -> Token<'a> {
         let start = self.at;
-        while self.source.get(self.at).is_some_and(|&byte| is_word(byte)) {
-            self.at += 1;
-        }
+        self.at += span(&self.source[start..], |b| {
+            let letters = b.between(b'a', b'z') | b.between(b'A', b'Z') | b.beyond_ascii();
+            letters | b.between(b'0', b'9') | b.is(b'_')
+        });
         let word = &self.source[start..self.at];
         match self.source.get(self.at) {
             Some(b'"' | b'\'') if is_prefix(word) => self.string(self.at, word),

@@ -45,7 +45,7 @@ pub struct Listing<'a> {
 
 /// Reads the file at a path of the [`Listing`] into the start of a buffer, and returns its length.
 /// The listed state need not be on a disk: it can be a commit.
-pub type Read<'a> = dyn FnMut(&[u8], &mut [u8]) -> Result<usize, ReadError> + 'a;
+pub type Read<'a> = dyn Fn(&[u8], &mut [u8]) -> Result<usize, ReadError> + Sync + 'a;
 
 /// Adds the test files and all that they depend on. Call it after the front end of any build, whose
 /// targets the tests may use.
@@ -53,7 +53,7 @@ pub fn describe(
     graph: &mut Builder<'_>,
     listing: &Listing<'_>,
     declarations: &[Declaration<'_>],
-    read: &mut Read<'_>,
+    read: &Read<'_>,
     mut arena: Arena<'_>,
 ) -> Result<(), Full> {
     let mut tree = tree::Tree::new(listing, &mut arena)?;

@@ -57,6 +57,7 @@ pub(super) enum Is {
     SessionHook,
     Collector,
     ComputesIgnores,
+    PathEditor,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -171,7 +172,7 @@ impl<'m> Tree<'m> {
     pub(super) fn child(&self, directory: EntryId, stem: &[u8], suffix: &str) -> Option<EntryId> {
         let directory = self.path(directory);
         let slash = &b"/"[..directory.len().min(1)];
-        self.find(&concat(&[directory, slash, stem, suffix.as_bytes()])?)
+        find_joined(&self.paths, &[directory, slash, stem, suffix.as_bytes()]).map(EntryId)
     }
 
     pub(super) fn parent(&self, entry: EntryId) -> Option<EntryId> {
@@ -190,8 +191,11 @@ impl<'m> Tree<'m> {
 
     /// The first entry whose name is `stem` followed by `suffix`.
     pub(super) fn first_named(&self, stem: &[u8], suffix: &str) -> Option<EntryId> {
-        let name = self.names.find(&concat(&[stem, suffix.as_bytes()])?)?;
-        Some(self.first_named[name as usize])
+        let name = match suffix {
+            "" => self.names.find(stem),
+            _ => find_joined(&self.names, &[stem, suffix.as_bytes()]),
+        };
+        Some(self.first_named[name? as usize])
     }
 
     pub(super) fn next_namesake(&self, entry: EntryId) -> Option<EntryId> {
@@ -208,8 +212,8 @@ impl<'m> Tree<'m> {
     }
 }
 
-fn concat(parts: &[&[u8]]) -> Option<heapless::Vec<u8, { path::MAX_BYTES }>> {
-    let mut joined = heapless::Vec::new();
+fn find_joined(set: &Interner<'_>, parts: &[&[u8]]) -> Option<u32> {
+    let mut joined = heapless::Vec::<u8, { path::MAX_BYTES }>::new();
     parts.iter().try_for_each(|part| joined.extend_from_slice(part)).ok()?;
-    Some(joined)
+    set.find(&joined)
 }

@@ -49,7 +49,20 @@ impl<'a> From<&'a [u8]> for Name<'a> {
 
 impl Ord for Name<'_> {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.bytes().cmp(other.bytes())
+        let ([mut left, mut left_rest], [mut right, mut right_rest]) = (self.0, other.0);
+        loop {
+            for (part, rest) in [(&mut left, &mut left_rest), (&mut right, &mut right_rest)] {
+                if part.is_empty() {
+                    *part = core::mem::take(rest);
+                }
+            }
+            let len = left.len().min(right.len());
+            match left[..len].cmp(&right[..len]) {
+                _ if len == 0 => return left.len().cmp(&right.len()),
+                Ordering::Equal => (left, right) = (&left[len..], &right[len..]),
+                unequal => return unequal,
+            }
+        }
     }
 }
 
@@ -134,11 +147,24 @@ impl Edges<'_> {
     /// Whether every edge is whole and leads to one of the first `nodes` nodes.
     pub(super) fn are_valid(mut self, nodes: u32) -> bool {
         while !self.cursor.0.is_empty() {
+            self.skip_short_steps();
             if self.next().is_none_or(|(_, to)| to.0 >= nodes) {
                 return false;
             }
         }
         self.left == 0
+    }
+
+    /// Passes over edges of one byte, eight at a time, but not over the last of a group. Their nodes
+    /// rise, so the edge that follows answers for them.
+    fn skip_short_steps(&mut self) {
+        while let Some((steps, rest)) = self.cursor.0.split_first_chunk::<8>()
+            && self.left > 8
+            && u64::from_le_bytes(*steps) & 0x8080_8080_8080_8080 == 0
+        {
+            self.last = self.last.saturating_add(steps.iter().map(|&step| u32::from(step)).sum());
+            (self.cursor.0, self.left) = (rest, self.left - 8);
+        }
     }
 }
 

@@ -28,7 +28,8 @@ impl Builder<'_> {
         })?;
         let kinds = arena.written(|sink| {
             for &kind in Kind::ALL {
-                put_number(sink, self.nodes().filter(|&n| self.kind(n) == kind).count() as u32);
+                let before = order.partition_point(|&node| self.kind(node) < kind);
+                put_number(sink, order[before..].partition_point(|&n| self.kind(n) == kind) as u32);
             }
         })?;
         let edge_lens = arena.filled(order.len(), 0u32)?;
@@ -50,17 +51,27 @@ impl Builder<'_> {
         lens: &mut [u32],
         arena: &mut Arena<'m>,
     ) -> Result<&'m [u8], Full> {
-        let pairs = self.edges.iter().map(|edge| {
-            let to = (edge.via() as u32) << Edge::NODE_BITS | rank[edge.to().index()];
-            (rank[edge.from.index()], to)
+        // Front ends add the edges to one node together. Taking such runs in the order of where they
+        // lead leaves each node's list sorted.
+        let runs = || self.edges.chunk_by(|a, b| a.has_end_of(*b));
+        let (order, mut start) = (arena.reserve::<[u32; 3]>(runs().count())?, 0);
+        for (entry, run) in order.iter_mut().zip(runs()) {
+            let end = (run[0].via() as u32) << Edge::NODE_BITS | rank[run[0].to().index()];
+            *entry = [end, start, start + run.len() as u32];
+            start += run.len() as u32;
+        }
+        order.sort_unstable_by_key(|&[end, ..]| end);
+        let pairs = order.iter().flat_map(|&[end, start, stop]| {
+            let run = &self.edges[start as usize..stop as usize];
+            run.iter().map(move |edge| (rank[edge.from.index()], end))
         });
-        let mut lists = Adjacency::new(arena, rank.len(), pairs)?;
+        let lists = Adjacency::new(arena, rank.len(), pairs)?;
         arena.written(|sink| {
             for (node, len) in (0..).zip(lens) {
-                let list = lists.get_mut(node);
-                list.sort_unstable();
-                for group in list.chunk_by(|a, b| a >> Edge::NODE_BITS == b >> Edge::NODE_BITS) {
-                    *len += write_group(group, sink);
+                let mut rest = lists.get(node);
+                while let Some(via) = rest.first().map(|end| end >> Edge::NODE_BITS) {
+                    let count = rest.partition_point(|end| end >> Edge::NODE_BITS == via);
+                    *len += write_group(rest.split_off(..count).unwrap_or_default(), sink);
                 }
             }
         })
@@ -124,19 +135,19 @@ impl Builder<'_> {
 
 /// Writes sorted edges of one `Via`, each once. Returns how many bytes that took.
 fn write_group(group: &[u32], sink: &mut dyn Sink) -> u32 {
-    let distinct = || group.chunk_by(|a, b| a == b).map(|same| same[0]);
-    let via = group[0] >> Edge::NODE_BITS;
+    let (via, repeats) = (group[0] >> Edge::NODE_BITS, group.iter().zip(&group[1..]));
+    let distinct = 1 + repeats.filter(|(a, b)| a != b).count() as u32;
     // Most edges take one byte, so they go to the sink in batches.
     let mut batch = [0; 256];
-    let mut len = encode_number(&mut batch, (distinct().count() as u32) << VIA_BITS | via);
-    let (mut last, mut total) = (via << Edge::NODE_BITS, 0);
-    for to in distinct() {
+    let mut len = encode_number(&mut batch, distinct << VIA_BITS | via);
+    len += encode_number(&mut batch[len..], group[0] - (via << Edge::NODE_BITS));
+    let mut total = 0;
+    for step in group.windows(2).map(|pair| pair[1] - pair[0]).filter(|&step| step > 0) {
         if len + 5 > batch.len() {
             sink.put(&batch[..len]);
             total += core::mem::take(&mut len);
         }
-        len += encode_number(&mut batch[len..], to - last);
-        last = to;
+        len += encode_number(&mut batch[len..], step);
     }
     sink.put(&batch[..len]);
     (total + len) as u32

@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use super::Table;
+use super::{Table, Threads};
 use crate::profile::{self, Full, Limit, Profile};
 use crate::sink::{self, Sink};
 
@@ -13,13 +13,19 @@ use crate::sink::{self, Sink};
 pub struct Arena<'m> {
     free: &'m mut [u8],
     profile: Profile,
+    pub(super) threads: Option<Threads>,
 }
 
 impl<'m> Arena<'m> {
     /// Takes at most [`Profile::memory_bytes`] of `memory`.
     pub fn new(memory: &'m mut [u8], profile: Profile) -> Self {
         let len = memory.len().min(profile.memory_bytes());
-        Arena { free: &mut memory[..len], profile }
+        Arena { free: &mut memory[..len], profile, threads: None }
+    }
+
+    /// Lets the core spread work over `threads`. No answer depends on them.
+    pub fn with_threads(self, threads: Threads) -> Self {
+        Arena { threads: Some(threads), ..self }
     }
 
     /// The profile that sizes this arena's tables.
@@ -34,12 +40,23 @@ impl<'m> Arena<'m> {
 
     /// Lends all free memory until the returned arena, and all carved from it, is dropped.
     pub fn scratch(&mut self) -> Arena<'_> {
-        Arena { free: self.free, profile: self.profile }
+        Arena { free: self.free, profile: self.profile, threads: self.threads }
     }
 
     /// Splits off an arena of `bytes`, to be used beside this one.
     pub fn split(&mut self, bytes: usize) -> Result<Arena<'m>, Full> {
-        Ok(Arena { free: self.reserve(bytes)?, profile: self.profile })
+        Ok(Arena { free: self.reserve(bytes)?, profile: self.profile, threads: self.threads })
+    }
+
+    /// Lends all free memory in `parts` equal arenas, one for each thread.
+    pub(super) fn divide(&mut self, parts: usize) -> impl Iterator<Item = Arena<'_>> {
+        let (len, profile, mut rest) = (self.free.len() / parts, self.profile, self.scratch());
+        (0..parts).map(move |_| Arena { free: rest.take(len), profile, threads: None })
+    }
+
+    /// Whether the shell has lent threads.
+    pub(crate) fn has_threads(&self) -> bool {
+        self.threads.is_some()
     }
 
     /// An empty table with the capacity that `limit` has under this arena's profile.

@@ -7,12 +7,13 @@ use crate::profile::{Full, Limit};
 
 /// A set of byte strings, numbered from 0 in order of first appearance.
 ///
-/// The hash index starts small and doubles inside its region, so it touches memory in proportion
+/// The hash index starts small and grows inside its region, so it touches memory in proportion
 /// to what it holds.
 pub struct Interner<'m> {
     text: Table<'m, u8>,
     ends: Table<'m, u32>,
-    /// Open addressing over the first `width` slots. A slot holds an id plus one, or 0.
+    /// Open addressing over the first `width` slots. A slot is 0, or an id plus one with bits of the
+    /// hash above it, which spare most comparisons.
     slots: &'m mut [u32],
     width: usize,
 }
@@ -49,54 +50,74 @@ impl<'m> Interner<'m> {
     }
 
     /// The number of `key`, if it is in the set.
+    #[inline]
     pub fn find(&self, key: &[u8]) -> Option<u32> {
-        self.slots[self.slot_of(key)].checked_sub(1)
+        self.search(key).1
+    }
+
+    /// Every string, in order of number.
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        (0..self.len() as u32).map(|id| self.get(id))
     }
 
     /// The number of `key`, which is added if it is new.
     pub fn intern(&mut self, key: &[u8]) -> Result<u32, Full> {
-        match self.find(key) {
-            Some(id) => Ok(id),
-            None => self.intern_joined(&[key]),
+        match self.search(key) {
+            (_, Some(id)) => Ok(id),
+            (place, None) => self.draft(&[key]).and_then(|_| self.keep_draft(place)),
         }
     }
 
     /// The number of the concatenation of `parts`, which is added if it is new.
     pub fn intern_joined(&mut self, parts: &[&[u8]]) -> Result<u32, Full> {
+        let start = self.draft(parts)?;
+        let (place, id) = self.search(&self.text[start..]);
+        id.map_or_else(|| self.keep_draft(place), Ok)
+    }
+
+    /// Puts `parts` after the last string, and returns where they start.
+    fn draft(&mut self, parts: &[&[u8]]) -> Result<usize, Full> {
         let start = self.ends.last().map_or(0, |&end| end as usize);
         self.text.truncate(start);
-        for part in parts {
-            self.text.extend(part)?;
-        }
-        let slot = self.slot_of(&self.text[start..]);
-        if let Some(id) = self.slots[slot].checked_sub(1) {
-            return Ok(id);
-        }
+        parts.iter().try_for_each(|part| self.text.extend(part)).map(|()| start)
+    }
+
+    fn keep_draft(&mut self, place: Place) -> Result<u32, Full> {
         let id = self.ends.push(self.text.len() as u32)?;
-        self.slots[slot] = id + 1;
+        self.slots[place.slot] = place.tag | (id + 1);
         if self.len() * 2 > self.width && self.width < self.slots.len() {
             self.grow();
         }
         Ok(id)
     }
 
-    /// The slot that holds `key`, or the empty one where it belongs. One is always empty.
-    fn slot_of(&self, key: &[u8]) -> usize {
+    /// Where `key` is or belongs, and its number if it is there. One slot is always empty.
+    #[inline]
+    fn search(&self, key: &[u8]) -> (Place, Option<u32>) {
         let mut hasher = rustc_hash::FxHasher::default();
         hasher.write(key);
-        let mut slot = hasher.finish() as usize & (self.width - 1);
-        while self.slots[slot].checked_sub(1).is_some_and(|id| self.get(id) != key) {
-            slot = (slot + 1) & (self.width - 1);
+        let (hash, id_mask) = (hasher.finish() as u32, self.slots.len() as u32 - 1);
+        let mut place = Place { slot: hash as usize & (self.width - 1), tag: hash & !id_mask };
+        while let Some(id) = (self.slots[place.slot] & id_mask).checked_sub(1) {
+            if self.slots[place.slot] & !id_mask == place.tag && self.get(id) == key {
+                return (place, Some(id));
+            }
+            place.slot = (place.slot + 1) & (self.width - 1);
         }
-        slot
+        (place, None)
     }
 
     fn grow(&mut self) {
-        self.width *= 2;
+        self.width = self.slots.len().min(self.width * 4);
         self.slots[..self.width].fill(0);
         for id in 0..self.len() as u32 {
-            let slot = self.slot_of(self.get(id));
-            self.slots[slot] = id + 1;
+            let (place, _) = self.search(self.get(id));
+            self.slots[place.slot] = place.tag | (id + 1);
         }
     }
+}
+
+struct Place {
+    slot: usize,
+    tag: u32,
 }

@@ -41,6 +41,21 @@ impl<'m, T: Copy> Table<'m, T> {
         Ok(())
     }
 
+    /// Appends all that `items` yields, or none.
+    #[inline]
+    pub(crate) fn extend_from(
+        &mut self,
+        items: impl ExactSizeIterator<Item = T>,
+    ) -> Result<(), Full> {
+        let more = items.len();
+        match self.slots[self.len..].get_mut(..more) {
+            Some(slots) => slots.iter_mut().zip(items).for_each(|(slot, item)| *slot = item),
+            None => return Err(self.full(more)),
+        }
+        self.len += more;
+        Ok(())
+    }
+
     /// Grows or shrinks to `len` entries; new ones are `value`.
     pub fn resize(&mut self, len: usize, value: T) -> Result<(), Full> {
         if len > self.slots.len() {

@@ -18,7 +18,7 @@ fn dependencies(source: &[u8]) -> String {
     let projects = [Project::default()];
     let mut listing = Listing::default();
     (listing.root, listing.present, listing.projects) = (b"/project", &present, &projects);
-    let read = &mut |path: &[u8], buffer: &mut [u8]| {
+    let read = &|path: &[u8], buffer: &mut [u8]| {
         let text = files.iter().find(|file| file.0.as_bytes() == path).unwrap().1;
         buffer[..text.len()].copy_from_slice(text);
         Ok(text.len())

@@ -87,14 +87,10 @@ impl CMake {
 
     /// Gets the listing if it is not at hand, and tells `graph` if there is none to be had.
     fn load_listing(&mut self, project: &Project, graph: &mut Builder<'_>) -> Result<()> {
-        let listing = self.listing.get_or_insert_with(|| match &project.evidence.ctest_info {
-            Some(file) => disk::read_text(file, 1 << 30)
-                .map_err(|_| "the file of --ctest-info cannot be read".into()),
-            None => ctest::list(&self.tree),
-        });
-        match listing {
-            Ok(_) => Ok(()),
-            Err(reason) => Ok(graph.global_gap(GapKind::NoTestList, reason)?),
+        self.ask_tools(project);
+        match &self.listing {
+            Some(Err(reason)) => Ok(graph.global_gap(GapKind::NoTestList, reason)?),
+            _ => Ok(()),
         }
     }
 }
@@ -127,6 +123,14 @@ impl Ecosystem for CMake {
             self.listing.get_or_insert_with(|| ctest::list(&self.tree));
         }
         Ok(())
+    }
+
+    fn ask_tools(&mut self, project: &Project) {
+        self.listing.get_or_insert_with(|| match &project.evidence.ctest_info {
+            Some(file) => disk::read_text(file, 1 << 30)
+                .map_err(|_| "the file of --ctest-info cannot be read".into()),
+            None => ctest::list(&self.tree),
+        });
     }
 
     fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {

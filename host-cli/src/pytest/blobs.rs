@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Stdio};
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::disk;
 use crate::error::{Error, Result};
@@ -14,7 +14,7 @@ use crate::git::Git;
 #[derive(Clone)]
 pub(super) struct Blob {
     /// A directory of the repository or the submodule that holds it.
-    repository: Rc<Path>,
+    repository: Arc<Path>,
     id: String,
     mode: u32,
 }
@@ -32,7 +32,7 @@ impl Blob {
 /// The files below `directory` in `commit`, or in the index if there is none, by their paths from
 /// `directory`. Submodules that are checked out give their files at the recorded commit.
 pub(super) fn list(directory: &Path, commit: Option<&str>) -> Result<Vec<(Vec<u8>, Blob)>> {
-    let (git, repository) = (Git { top: directory.to_owned() }, Rc::from(directory));
+    let (git, repository) = (Git { top: directory.to_owned() }, Arc::from(directory));
     let mut command = match commit {
         Some(commit) => git.git(["ls-tree", "-r", "-z", commit]),
         None => git.git(["ls-files", "--stage", "-z"]),
@@ -56,7 +56,7 @@ pub(super) fn list(directory: &Path, commit: Option<&str>) -> Result<Vec<(Vec<u8
             }
             0o160_000 => {}
             mode => {
-                files.push((path.to_vec(), Blob { repository: Rc::clone(&repository), id, mode }))
+                files.push((path.to_vec(), Blob { repository: Arc::clone(&repository), id, mode }))
             }
         }
     }

@@ -1,6 +1,7 @@
 //! Tells whether a repository that is also another kind of project uses pytest, without git.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
@@ -14,23 +15,31 @@ use crate::disk;
 /// costs little.
 const MAX_ENTRIES: usize = 20_000;
 const MAX_FILE_BYTES: u64 = 4 << 20;
+/// A directory that has none of these is no repository, build tree or environment.
+const MARKERS: [&str; 4] = [".git", "CMakeCache.txt", "pyvenv.cfg", "conda-meta"];
 
 /// Whether there are pytest settings, a `conftest.py`, or a test that only pytest could run. A file
 /// called `test_x.py` is no proof: CTest suites have scripts of such names.
 pub(super) fn uses_pytest(root: &Path) -> bool {
     let (mut pending, mut seen) = (VecDeque::from([root.to_owned()]), 0);
     while let Some(directory) = pending.pop_front().filter(|_| seen < MAX_ENTRIES) {
-        if directory != root && is_foreign(&directory) {
-            continue;
-        }
-        let mut below = Vec::new();
-        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-            seen += 1;
+        let (mut below, mut suspects, mut has_marker) = (Vec::new(), Vec::new(), false);
+        for entry in fs::read_dir(&directory).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            has_marker |= MARKERS.iter().any(|marker| name == *marker);
             match entry.file_type() {
-                Ok(kind) if kind.is_dir() => below.push(entry.path()),
-                Ok(kind) if kind.is_file() && is_evidence(&entry.path()) => return true,
+                Ok(kind) if kind.is_dir() && !is_foreign_name(&name) => below.push(entry.path()),
+                Ok(kind) if kind.is_file() && may_be_evidence(&name) => suspects.push(entry.path()),
                 _ => {}
             }
+            seen += 1;
+        }
+        let is_foreign = || directory.join(".git").exists() || state::is_by_product(&directory);
+        if has_marker && directory != root && is_foreign() {
+            continue;
+        }
+        if suspects.iter().any(|file| is_evidence(file)) {
+            return true;
         }
         below.sort();
         pending.extend(below);
@@ -39,11 +48,13 @@ pub(super) fn uses_pytest(root: &Path) -> bool {
 }
 
 /// A library that the project carries does not make its tests the project's own.
-fn is_foreign(directory: &Path) -> bool {
+fn is_foreign_name(directory: &OsStr) -> bool {
     let names = ["third_party", "third-party", "vendor", "external", "_deps", "node_modules"];
-    names.iter().any(|name| directory.ends_with(name))
-        || directory.join(".git").exists()
-        || state::is_by_product(directory)
+    names.iter().chain(&state::CACHES).any(|name| directory == *name)
+}
+
+fn may_be_evidence(name: &OsStr) -> bool {
+    name.as_encoded_bytes().ends_with(b".py") || CONFIG_FILES.iter().any(|known| name == *known)
 }
 
 fn is_evidence(file: &Path) -> bool {

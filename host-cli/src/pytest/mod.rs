@@ -202,7 +202,7 @@ impl Ecosystem for Pytest {
         }
         let changed: Vec<_> = job.change.paths().collect();
         let declarations = job.project.config.declarations();
-        let read = &mut |file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
+        let read = &|file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
         Ok(self.listing(&changed, |all| python::describe(graph, all, &declarations, read, arena))?)
     }
 

@@ -1,11 +1,11 @@
 //! The after-state: the project's files in the working tree, in the index or in a commit.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::fs::{self, File};
+use std::fs;
 use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use testsift_core::files::ReadError;
 use testsift_core::{glob, path};
@@ -19,10 +19,14 @@ use crate::project::Project;
 /// Settings files are small; a larger one is something else.
 const MAX_SETTINGS_BYTES: u64 = 16 << 20;
 
+/// Directories that tools keep for themselves.
+pub(super) const CACHES: [&str; 7] =
+    [".git", ".hg", ".svn", ".tox", ".nox", ".pytest_cache", "__pycache__"];
+
 pub(super) struct State {
     pub(super) root: PathBuf,
     pub(super) entries: BTreeMap<Vec<u8>, Entry>,
-    blobs: RefCell<Blobs>,
+    blobs: Mutex<Blobs>,
 }
 
 #[derive(Clone)]
@@ -40,7 +44,7 @@ impl State {
     /// With `ask_git`, the working tree's files are those that git does not ignore.
     pub(super) fn list(project: &Project, ask_git: bool) -> Result<Self> {
         let root = project.root.clone();
-        let mut state = State { root, entries: BTreeMap::new(), blobs: RefCell::default() };
+        let mut state = State { root, entries: BTreeMap::new(), blobs: Mutex::default() };
         match &project.side {
             Side::Index => state.add_blobs(None)?,
             Side::Commit(commit) => state.add_blobs(Some(commit))?,
@@ -220,28 +224,18 @@ impl State {
         then: impl FnOnce(u64, &mut dyn Read) -> io::Result<T>,
     ) -> io::Result<T> {
         if let Entry::Blob(blob) = entry {
-            return self.blobs.borrow_mut().read(blob, then);
+            return self.blobs.lock().unwrap_or_else(PoisonError::into_inner).read(blob, then);
         }
         // It may have become a link or a pipe since it was listed.
-        let flags = (rustix::fs::OFlags::NONBLOCK | rustix::fs::OFlags::NOFOLLOW).bits() as i32;
         let on_disk = self.root.join(disk::path(file));
-        let mut opened = File::options().read(true).custom_flags(flags).open(on_disk)?;
-        match opened.metadata()? {
-            meta if meta.is_file() => then(meta.len(), &mut opened),
-            _ => Err(io::ErrorKind::NotFound.into()),
-        }
+        let (mut opened, meta) = disk::open_regular(&on_disk, rustix::fs::OFlags::NOFOLLOW)?;
+        then(meta.len(), &mut opened)
     }
 
     /// Reads a source for the core.
     pub(super) fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
         let (file, entry) = self.follow(file).ok_or(ReadError::Missing)?;
-        let fill = |size, content: &mut dyn Read| {
-            let size = usize::try_from(size).unwrap_or(usize::MAX);
-            let Some(room) = buffer.get_mut(..size) else {
-                return Ok(Err(ReadError::TooLarge(size)));
-            };
-            content.read_exact(room).map(|()| Ok(size))
-        };
+        let fill = |size, content: &mut dyn Read| Ok(disk::fill(buffer, size, content));
         self.open(file, entry, fill).unwrap_or(Err(ReadError::Unreadable))
     }
 
@@ -262,8 +256,7 @@ impl State {
 
 /// Whether `directory` holds only what tools made, even if nobody told git to ignore it.
 pub(super) fn is_by_product(directory: &Path) -> bool {
-    let caches = [".git", ".hg", ".svn", ".tox", ".nox", ".pytest_cache", "__pycache__"];
-    caches.iter().any(|name| directory.ends_with(name))
+    CACHES.iter().any(|name| directory.ends_with(name))
         || is_environment(directory)
         || directory.join("CMakeCache.txt").exists() && !directory.join("CMakeLists.txt").exists()
 }

@@ -2,13 +2,13 @@
 //! headers, headers that would now be found first, and headers that GCC took for duplicates.
 
 use super::Connector;
-use super::targets::is_header;
 use crate::cmake::Scrutiny;
 use crate::cmake::model::{List, RuleId, Target};
 use crate::cmake::paths::{Mark, PathId, Zone, join};
 use crate::cmake::problem::{Problem, Result};
+use crate::cmake::survey::content_key;
 use crate::files::Entry;
-use crate::format::directives::{self, Hidden, Scanner};
+use crate::format::directives::{self, Hidden, Scanner, is_header};
 use crate::format::shell::Word;
 use crate::graph::{Flags, Kind, NodeId, Via};
 use crate::ledger::GapKind;
@@ -122,12 +122,15 @@ impl Connector<'_, '_, '_, '_> {
         {
             above = self.paths.parent(directory)?;
         }
-        match self.paths.load(path, &mut arena) {
-            Ok(text) => Ok(self.scan(path, node, text)?),
-            Err(Problem::Full(full)) => Err(full.into()),
-            // A file that is not there is reported by the units that list it.
-            Err(_) => Ok(()),
+        if !self.paths[path].is(Mark::Plain) {
+            match self.paths.load(path, &mut arena) {
+                Ok(text) => self.scan(path, node, text)?,
+                Err(Problem::Full(full)) => return Err(full.into()),
+                // A file that is not there is reported by the units that list it.
+                Err(_) => {}
+            }
         }
+        Ok(self.connect_twins(node, self.paths[path].content)?)
     }
 
     fn scan(&mut self, file: PathId, node: NodeId, text: &[u8]) -> Result<(), Full> {
@@ -145,9 +148,7 @@ impl Connector<'_, '_, '_, '_> {
                 }
             }
         }
-        if is_header(self.paths.text(file)) && directives::has_pragma_once(text) {
-            self.connect_twins(node, text)?;
-        }
+        self.paths[file].content = content_key(self.paths.text(file), text);
         if !self.suspects.once.is_empty() {
             directives::unconditional_includes(text)
                 .try_for_each(|name| self.note_inclusion(file, name))?;
@@ -209,9 +210,11 @@ impl Connector<'_, '_, '_, '_> {
     }
 
     /// GCC reads only the first of two identical `#pragma once` headers, and records only that.
-    fn connect_twins(&mut self, node: NodeId, text: &[u8]) -> Result<(), Full> {
+    fn connect_twins(&mut self, node: NodeId, key: [u32; 2]) -> Result<(), Full> {
+        if key == [0; 2] {
+            return Ok(());
+        }
         let Suspects { contents, first_with_content, .. } = &mut self.suspects;
-        let key = [text.len() as u32, crc32fast::hash(text)];
         match first_with_content.get(contents.intern(bytemuck::cast_slice(&key))? as usize) {
             Some(&twin) => {
                 self.graph.edge(twin, Via::Aliases, node)?;

@@ -6,6 +6,8 @@
 
 use core::cell::Cell;
 
+use bytemuck::{Pod, Zeroable};
+
 use crate::cmake::read::concat;
 use crate::format::cmake_script::{Command, Commands};
 use crate::format::shell::Word;
@@ -26,8 +28,24 @@ type Each<'e> = &'e mut dyn FnMut(&[u8]) -> Result<(), Full>;
 
 pub(super) struct Scripts<'m> {
     bytes: Table<'m, u8>,
-    /// For each script: where its name starts, where its text starts, and where that ends.
-    bounds: Table<'m, [u32; 3]>,
+    scripts: Table<'m, Script>,
+    commands: Table<'m, Parsed>,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Script {
+    /// Where its name starts, where its text starts, and where that ends.
+    bounds: [u32; 3],
+    commands: [u32; 2],
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Parsed {
+    place: [[u32; 2]; 2],
+    /// How many functions and macros it is in.
+    depth: u32,
 }
 
 /// A command and where it stands.
@@ -43,7 +61,8 @@ impl<'m> Scripts<'m> {
     pub(super) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
         Ok(Scripts {
             bytes: arena.table(profile::BUILD_TEXT_BYTES)?,
-            bounds: arena.table(profile::BUILD_RULES)?,
+            scripts: arena.table(profile::BUILD_RULES)?,
+            commands: arena.table(profile::BUILD_RULES)?,
         })
     }
 
@@ -52,7 +71,16 @@ impl<'m> Scripts<'m> {
         let start = self.bytes.len() as u32;
         self.bytes.extend(name)?;
         self.bytes.extend(text)?;
-        self.bounds.push([start, start + name.len() as u32, self.bytes.len() as u32]).map(drop)
+        let (first, mut depth) = (self.commands.len() as u32, 0u32);
+        for command in Commands::new(text).map_while(Result::ok) {
+            depth += u32::from(command.is("function") || command.is("macro"));
+            depth -= u32::from((command.is("endfunction") || command.is("endmacro")) && depth > 0);
+            self.commands.push(Parsed { place: command.place_in(text), depth })?;
+        }
+        let bounds = [start, start + name.len() as u32, self.bytes.len() as u32];
+        self.scripts
+            .push(Script { bounds, commands: [first, self.commands.len() as u32] })
+            .map(drop)
     }
 
     /// Calls `each` with the file names in commands that can write a file.
@@ -81,22 +109,19 @@ impl<'m> Scripts<'m> {
     /// The commands of the scripts that hold `word`.
     fn sites<'s>(&'s self, word: &[u8]) -> impl Iterator<Item = Site<'s>> {
         let part = |start: u32, end: u32| &self.bytes[start as usize..end as usize];
-        let scripts =
-            self.bounds.iter().map(move |&[name, text, end]| (part(name, text), part(text, end)));
-        scripts.filter(move |(_, text)| memchr::memmem::find(text, word).is_some()).flat_map(
-            |(script, text)| {
-                let mut depth = 0u32;
-                Commands::new(text).map_while(Result::ok).enumerate().map(
-                    move |(position, command)| {
-                        depth += u32::from(command.is("function") || command.is("macro"));
-                        depth -= u32::from(
-                            (command.is("endfunction") || command.is("endmacro")) && depth > 0,
-                        );
-                        Site { script, position, in_function: depth > 0, command }
-                    },
-                )
-            },
-        )
+        let holds_word = move |script: &&Script| {
+            memchr::memmem::find(part(script.bounds[1], script.bounds[2]), word).is_some()
+        };
+        self.scripts.iter().filter(holds_word).flat_map(move |script| {
+            let Script { bounds: [name, text, end], commands: [first, last] } = *script;
+            let commands = self.commands[first as usize..last as usize].iter().enumerate();
+            commands.map(move |(position, parsed)| Site {
+                script: part(name, text),
+                position,
+                in_function: parsed.depth > 0,
+                command: Command::at(part(text, end), parsed.place),
+            })
+        })
     }
 }
 
@@ -104,7 +129,7 @@ impl<'m> Scripts<'m> {
 fn read_arguments(command: Command<'_>) -> impl Iterator<Item = &[u8]> {
     let mut arguments = command.arguments;
     let is_process = command.is("execute_process");
-    let count = match arguments.next().filter(|_| is_process || command.is("file")) {
+    let count = match (is_process || command.is("file")).then(|| arguments.next()).flatten() {
         // A link reads nothing, and a test that reads through one reads the source itself.
         Some(_) if is_process => {
             usize::from(
@@ -303,14 +328,15 @@ impl Rewriter<'_> {
 
 fn defines(command: Command<'_>, name: &[u8]) -> bool {
     let mut arguments = command.arguments;
-    let first = arguments.next().unwrap_or_default();
     if command.is("function") || command.is("macro") {
-        return matches!(name, b"ARGN" | b"ARGV") || arguments.any(|parameter| parameter == name);
+        return matches!(name, b"ARGN" | b"ARGV") || arguments.skip(1).any(|given| given == name);
     }
-    let is_second = command.is("list") && first == b"APPEND"
-        || command.is("file") && first.starts_with(b"GLOB");
-    let is_first = ["set", "foreach", "get_filename_component"].iter().any(|word| command.is(word));
-    is_first && first == name || is_second && arguments.next() == Some(name)
+    let names_next = command.is("set")
+        || command.is("foreach")
+        || command.is("get_filename_component")
+        || command.is("list") && arguments.next().is_some_and(|verb| verb == b"APPEND")
+        || command.is("file") && arguments.next().is_some_and(|verb| verb.starts_with(b"GLOB"));
+    names_next && arguments.next() == Some(name)
 }
 
 /// The text before, the name of, and the text after the first variable that holds no other.

@@ -5,6 +5,7 @@ use crate::cmake::Finding;
 use crate::cmake::model::{RuleId, TargetId, TargetType, Trait};
 use crate::cmake::paths::{Mark, PathId, Zone};
 use crate::cmake::problem::{Problem, Result};
+use crate::format::directives::is_header;
 use crate::graph::{Flags, Kind, Via};
 use crate::path;
 use crate::profile::Full;
@@ -195,11 +196,4 @@ impl Connector<'_, '_, '_, '_> {
         }
         self.graph.edge(from, Via::DependsOn, self.target_nodes[id.index()])
     }
-}
-
-pub(super) fn is_header(path: &[u8]) -> bool {
-    matches!(
-        path::extension(path),
-        b"h" | b"hh" | b"hpp" | b"hxx" | b"h++" | b"H" | b"inl" | b"ipp" | b"tpp"
-    )
 }

@@ -6,8 +6,7 @@ use crate::cmake::Scrutiny;
 use crate::cmake::model::{RuleId, TargetId, Trait};
 use crate::cmake::paths::{Mark, PathId, Zone};
 use crate::cmake::problem::{Problem, Result};
-use crate::cmake::read::has_mmd;
-use crate::format::make;
+use crate::cmake::read::{has_mmd, read_depfile};
 use crate::format::shell::{Token, Word, Words};
 use crate::graph::{Flags, Kind, NodeId, Via};
 use crate::ledger::GapKind;
@@ -96,7 +95,7 @@ impl Connector<'_, '_, '_, '_> {
     ) -> Result<Option<u64>> {
         let (build, rule) = (self.build, &self.build[id]);
         if rule.is(Trait::Logged) {
-            build.logged_inputs(rule).try_for_each(|input| inputs.push(input).map(drop))?;
+            inputs.extend_from(build.logged_inputs(rule))?;
             // Ninja makes a record after each run, so a newer output is from a run that has none.
             let is_newer = self.paths.modified(rule.output) > Some(rule.recorded_ns);
             return match is_newer && self.evidence.scrutiny != Scrutiny::Assumed {
@@ -104,31 +103,15 @@ impl Connector<'_, '_, '_, '_> {
                 false => Ok(Some(rule.recorded_ns)),
             };
         }
+        if rule.is(Trait::ReadAhead) {
+            inputs.extend(&build.read_ahead[rule.record[0] as usize..rule.record[1] as usize])?;
+            return Ok(Some(rule.recorded_ns));
+        }
         let no_record = build.log_problem.unwrap_or(Problem::Wrong(rule.output, "has no record"));
         let file = rule.depfile.some().ok_or(no_record)?;
         let text = self.paths.load(file, &mut arena)?;
-        let base = rule
-            .directory
-            .some()
-            .filter(|_| !rule.is(Trait::RecordFromRoot))
-            .unwrap_or(self.paths.build_root);
-        let (first, mut buffer) = (inputs.len(), Word::new());
-        make::read_depfile(text, |mut targets, mut prerequisites| {
-            let target = self
-                .paths
-                .recorded(self.paths.build_root, targets.next(&mut buffer).unwrap_or_default())?;
-            // A generator may spell its target any way it likes.
-            if target == rule.output || rule.source == PathId::NONE {
-                while let Some(name) = prerequisites.next(&mut buffer) {
-                    inputs.push(self.paths.recorded(base, name)?)?;
-                }
-            }
-            Ok::<_, Problem>(())
-        })
-        .map_err(|problem| problem.in_file(file, text))?;
-        if rule.source != PathId::NONE && !inputs[first..].contains(&rule.source) {
-            return Err(Problem::Wrong(file, "is not the record of this compilation"));
-        }
+        let root = self.paths.build_root;
+        read_depfile(rule, text, root, inputs, |base, name| self.paths.recorded(base, name))?;
         // CMake rewrites its own scan only when the result changes.
         Ok(self.paths.modified(file).filter(|_| !rule.is(Trait::SharedRecord)))
     }
@@ -179,7 +162,7 @@ impl Connector<'_, '_, '_, '_> {
                     self.graph.variant(Kind::Directory, &self.paths.name(directory), b"headers")?;
                 self.graph.edge(node, Via::Includes, step.node)?;
                 self.check_changes_below(id, directory, built_ns, |this, path| {
-                    super::targets::is_header(this.paths.text(path))
+                    crate::format::directives::is_header(this.paths.text(path))
                 })?;
             }
         }

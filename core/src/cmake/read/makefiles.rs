@@ -10,11 +10,11 @@ use crate::cmake::problem::{Problem, Result};
 use crate::format::cmake_script::{self, Commands};
 use crate::format::make::{self, Line, Lines, Names};
 use crate::format::shell::Word;
-use crate::profile;
+use crate::profile::{self, Full};
 use crate::storage::{Arena, Interner};
 
 /// Commands that CMake adds to a rule, which say nothing of the project.
-const HOUSEKEEPING: [&str; 8] = [
+const HOUSEKEEPING: [&str; 9] = [
     "-E cmake_echo_color",
     "-E cmake_link_script",
     "-E cmake_symlink_",
@@ -23,6 +23,7 @@ const HOUSEKEEPING: [&str; 8] = [
     "-E cmake_transform_depfile",
     "-E touch_nocreate",
     "cmake_clean",
+    "_INCLUDES) $(",
 ];
 
 impl Loader<'_, '_, '_> {
@@ -55,7 +56,7 @@ impl Loader<'_, '_, '_> {
                 let mut arguments = command?.arguments;
                 if arguments.next() == Some(b"CMAKE_MAKEFILE_DEPENDS") {
                     return arguments.try_for_each(|name| {
-                        let input = loader.path(&unescaped(name))?;
+                        let input = loader.argument_path(name)?;
                         Ok(loader.build.lists.push(&mut loader.build.configure_inputs, input)?)
                     });
                 }
@@ -136,18 +137,18 @@ impl Loader<'_, '_, '_> {
         for command in Commands::new(text) {
             let mut arguments = command?.arguments;
             let variable = arguments.next().unwrap_or_default();
-            let mut next = || arguments.next().map(unescaped);
+            let mut next = || arguments.next();
             if variable == b"CMAKE_DEPENDS_DEPENDENCY_FILES" {
                 while let (Some(source), Some(output), Some(_), Some(depfile)) =
                     (next(), next(), next(), next())
                 {
-                    let depfile = self.path(&depfile)?;
-                    self.add_record(id, &source, &output, depfile)?;
+                    let depfile = self.argument_path(depfile)?;
+                    self.add_record(id, source, output, depfile)?;
                 }
             } else if variable.starts_with(b"CMAKE_DEPENDS_CHECK_") {
                 // For these languages CMake scans the sources itself.
                 while let (Some(source), Some(output)) = (next(), next()) {
-                    let rule = self.add_record(id, &source, &output, scanned)?;
+                    let rule = self.add_record(id, source, output, scanned)?;
                     self.rule(rule).set(Trait::SharedRecord);
                     self.rule(rule).set(Trait::RecordFromRoot);
                 }
@@ -164,8 +165,8 @@ impl Loader<'_, '_, '_> {
         output: &[u8],
         depfile: PathId,
     ) -> Result<RuleId> {
-        let (output, directory) = (self.path(output)?, self.build[target].directory);
-        let source = if source.is_empty() { PathId::NONE } else { self.path(source)? };
+        let (output, directory) = (self.argument_path(output)?, self.build[target].directory);
+        let source = if source.is_empty() { PathId::NONE } else { self.argument_path(source)? };
         let id = self.rule_for(output)?;
         let rule = self.rule(id);
         // An object's first entry has its source; a later one has its precompiled header.
@@ -186,7 +187,7 @@ impl Loader<'_, '_, '_> {
                     if name == b".PHONY" {
                         let mut names = prerequisites;
                         self.phony(names.next(&mut buffer).unwrap_or_default())?;
-                    } else if !name.starts_with(b"%") {
+                    } else if !name.starts_with(b"%") && !is_on_request(name, prerequisites) {
                         let output = self.path(name)?;
                         let rule = self.rule_for(output)?;
                         self.add_prerequisites(rule, prerequisites)?;
@@ -199,9 +200,7 @@ impl Loader<'_, '_, '_> {
                     }
                 }
                 (Line::Recipe(recipe), Some(rule)) => {
-                    // The rules that preprocess or assemble one source on request use the flags.
-                    let is_ours = housekeeping.iter().any(|finder| finder.find(recipe).is_some());
-                    if !is_ours && memmem::find(recipe, b"_INCLUDES) $(").is_none() {
+                    if !housekeeping.iter().any(|finder| finder.find(recipe).is_some()) {
                         self.add_command(rule, |sink| make::write_recipe(recipe, sink))?;
                     }
                 }
@@ -209,6 +208,14 @@ impl Loader<'_, '_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// The path that an argument in a CMake script spells.
+    fn argument_path(&mut self, argument: &[u8]) -> Result<PathId, Full> {
+        if memchr::memchr(b'\\', argument).is_none() {
+            return self.path(argument);
+        }
+        self.path(&cmake_script::unescape(argument).take(crate::path::MAX_BYTES).collect::<Word>())
     }
 
     fn phony(&mut self, name: &[u8]) -> Result<RuleId> {
@@ -228,6 +235,8 @@ impl Loader<'_, '_, '_> {
     }
 }
 
-fn unescaped(argument: &[u8]) -> Word {
-    cmake_script::unescape(argument).take(crate::path::MAX_BYTES).collect()
+/// Whether a rule only preprocesses or assembles one source, for someone who asks.
+fn is_on_request(output: &[u8], mut prerequisites: Names<'_>) -> bool {
+    matches!(output, [.., b'.', b'i' | b's'])
+        && prerequisites.next(&mut Word::new()) == Some(b"cmake_force")
 }

@@ -3,19 +3,26 @@
 //! Whatever describes the build as a whole must be complete, or there is no build graph. The
 //! records of single rules are left for later, where a broken one costs only its own rule.
 
+mod depfiles;
 mod makefiles;
 mod ninja;
+mod ninja_deps;
 mod ninja_rules;
 mod reply;
 
+pub(super) use depfiles::read_depfile;
+
 use super::Evidence;
 use super::model::{Build, Rule, RuleId, Trait};
-use super::paths::{PathId, Paths};
+use super::paths::{Mark, PathId, Paths};
 use super::problem::{Problem, Result};
+use super::survey::Survey;
 use crate::format::make;
 use crate::format::shell::Word;
 use crate::profile::{self, Full};
 use crate::storage::Arena;
+use ninja_deps::DepsLog;
+use reply::Generator;
 
 struct Loader<'a, 'p, 'm> {
     evidence: &'a Evidence<'a>,
@@ -28,29 +35,81 @@ pub(super) fn build<'m>(
     paths: &mut Paths<'_>,
     arena: &mut Arena<'m>,
 ) -> Result<Build<'m>> {
+    let files = paths.files;
     let mut loader = Loader { evidence, paths, build: Build::new(arena)? };
-    let reply = loader.read_reply(arena.scratch())?;
-    let (manifest, all) = match reply.generator {
-        reply::Generator::Ninja => loader.read_ninja(None, arena)?,
-        reply::Generator::NinjaMultiConfig => {
-            loader.read_ninja(Some(&reply.configuration), arena)?
-        }
-        reply::Generator::Makefiles => loader.read_makefiles(arena.scratch())?,
-    };
-    // A reply to a query for the codemodel alone lacks them, but the build files have them too.
-    if loader.build.configure_inputs.some().is_none() {
-        match loader.paths[manifest].rule.some() {
-            Some(regenerate) => loader.build.configure_inputs = loader.build[regenerate].inputs,
-            None => loader.read_makefile_depends(arena.scratch())?,
-        }
+    let survey = arena.has_threads().then(|| Survey::new(evidence, files, arena.scratch()));
+    let mut deps_log = DepsLog::load(&mut loader, arena)?;
+    let survey = survey.as_ref();
+    let read = |arena: Arena<'_>| loader.read_rules_and_targets(survey, arena);
+    let generator = deps_log.survey_beside(survey, arena, read)?;
+    if !matches!(generator, Generator::Makefiles) {
+        loader.add_deps_log(deps_log)?;
     }
-    loader.check_reply_is_current(manifest)?;
-    loader.use_given_depfiles(arena.scratch())?;
-    loader.mark_default_rules(all, arena.scratch())?;
+    if let Some(survey) = survey {
+        loader.read_depfiles_ahead(arena.scratch());
+        loader.paths.survey_wanted(survey, arena.scratch());
+    }
     Ok(loader.build)
 }
 
 impl Loader<'_, '_, '_> {
+    fn read_rules_and_targets(
+        &mut self,
+        survey: Option<&Survey<'_>>,
+        mut arena: Arena<'_>,
+    ) -> Result<Generator> {
+        let reply = self.read_reply(arena.scratch())?;
+        let (manifest, all) = match reply.generator {
+            Generator::Ninja => self.read_ninja(None, arena.scratch())?,
+            Generator::NinjaMultiConfig => {
+                self.read_ninja(Some(&reply.configuration), arena.scratch())?
+            }
+            Generator::Makefiles => {
+                self.survey_sources_beside(survey, arena.scratch(), Self::read_makefiles)?
+            }
+        };
+        // A reply to a query for the codemodel alone lacks them, but the build files have them too.
+        if self.build.configure_inputs.some().is_none() {
+            match self.paths[manifest].rule.some() {
+                Some(regenerate) => self.build.configure_inputs = self.build[regenerate].inputs,
+                None => self.read_makefile_depends(arena.scratch())?,
+            }
+        }
+        self.check_reply_is_current(manifest)?;
+        self.use_given_depfiles(arena.scratch())?;
+        self.mark_default_rules(all, arena)?;
+        Ok(reply.generator)
+    }
+
+    /// Calls `read`, and meanwhile surveys the sources that the targets compile.
+    fn survey_sources_beside<T>(
+        &mut self,
+        survey: Option<&Survey<'_>>,
+        mut arena: Arena<'_>,
+        read: impl FnOnce(&mut Self, Arena<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let Some(survey) = survey else { return read(self, arena) };
+        let (build, mut sources) = (&self.build, arena.table(profile::BUILD_PATHS)?);
+        let listed =
+            build.targets.iter().flat_map(|target| build.lists.paths(target.compiled_sources));
+        for source in listed {
+            if self.paths[source].set(Mark::Wanted) {
+                sources.push(source)?;
+            }
+        }
+        // Reading adds to the paths, so the survey gets a copy of their names.
+        let names = arena.written(|sink| {
+            for &source in sources.iter() {
+                sink.put(self.paths.text(source));
+                sink.put(b"\0");
+            }
+        })?;
+        let names = crate::span::split(names, 0).take(sources.len());
+        let (result, found) = survey.beside(names, &mut arena, |arena| read(self, arena))?;
+        sources.iter().zip(found).for_each(|(&source, found)| self.paths[source].adopt(found));
+        Ok(result)
+    }
+
     /// The path that a build file spells `text`.
     fn path(&mut self, text: &[u8]) -> Result<PathId, Full> {
         self.paths.recorded(self.paths.build_root, text)
@@ -154,9 +213,13 @@ impl Loader<'_, '_, '_> {
 
 /// Whether a compile command asks for a record without system headers.
 pub(super) fn has_mmd(command: &[u8]) -> bool {
-    memchr::memmem::find(command, b"-MMD").is_some()
+    memchr::memchr_iter(b'D', command).any(|at| command[..at].ends_with(b"-MM"))
 }
 
 pub(super) fn concat(parts: &[&[u8]]) -> Word {
-    parts.iter().copied().flatten().copied().take(crate::path::MAX_BYTES).collect()
+    let mut word = Word::new();
+    for part in parts {
+        let _ = word.extend_from_slice(&part[..part.len().min(word.capacity() - word.len())]);
+    }
+    word
 }

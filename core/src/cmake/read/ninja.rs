@@ -1,4 +1,4 @@
-//! Reads the rules of the Ninja generators, and Ninja's two logs.
+//! Reads the rules of the Ninja generators, and Ninja's log of commands.
 
 use memchr::memmem;
 
@@ -8,7 +8,7 @@ use crate::cmake::model::{RuleId, TargetType, Trait};
 use crate::cmake::paths::{PathId, join};
 use crate::cmake::problem::{Problem, Result};
 use crate::format::ninja::{self, Role, Statement, Statements, Text};
-use crate::format::ninja_log::{Log, Record, Records};
+use crate::format::ninja_log::Log;
 use crate::format::shell::Word;
 use crate::profile::Full;
 use crate::storage::Arena;
@@ -31,18 +31,17 @@ impl Scope<'_> {
     }
 }
 
-impl<'m> Loader<'_, '_, 'm> {
+impl Loader<'_, '_, '_> {
     /// Returns the top manifest and the path of the default rule.
     pub(super) fn read_ninja(
         &mut self,
         configuration: Option<&[u8]>,
-        arena: &mut Arena<'m>,
+        mut scratch: Arena<'_>,
     ) -> Result<(PathId, PathId)> {
         let manifest = match configuration {
             Some(name) => self.path(&concat(&[b"build-", name, b".ninja"]))?,
             None => self.path(b"build.ninja")?,
         };
-        let mut scratch = arena.scratch();
         // Without this log, a step that needs no redoing can only look stale.
         let log = self.path(b".ninja_log")?;
         let log = Log(self.paths.load(log, &mut scratch).unwrap_or_default());
@@ -59,10 +58,6 @@ impl<'m> Loader<'_, '_, 'm> {
         }
         self.read_build_log(log)?;
         self.find_utility_entries(configuration)?;
-        match self.read_deps_log(arena) {
-            Err(Problem::Full(full)) => return Err(full.into()),
-            result => self.build.log_problem = result.err(),
-        }
         Ok((manifest, self.path(b"all")?))
     }
 
@@ -204,32 +199,6 @@ impl<'m> Loader<'_, '_, 'm> {
                         .map_or(entry, |_| per_configuration);
                 }
                 self.build.targets[id.index()].entry = entry;
-            }
-        }
-        Ok(())
-    }
-
-    fn read_deps_log(&mut self, arena: &mut Arena<'m>) -> Result<()> {
-        let file = self.path(b".ninja_deps")?;
-        let log = self.paths.load(file, arena)?;
-        self.build.deps_log = log;
-        let placed = |error| Problem::Malformed(file, None, error);
-        let mut records = Records::new(log).map_err(placed)?;
-        while let Some(record) = records.next() {
-            match record.map_err(placed)? {
-                Record::Path(text) => {
-                    let path = self.path(text)?;
-                    self.build.logged_paths.push(path)?;
-                }
-                Record::Deps { output, built_ns, inputs } => {
-                    let output = self.build.logged_paths[output as usize];
-                    // Objects of sources that the build no longer has stay in the log.
-                    let Some(rule) = self.paths[output].rule.some() else { continue };
-                    let (rule, end) = (self.rule(rule), records.offset() as u32);
-                    rule.set(Trait::Logged);
-                    rule.recorded_ns = built_ns;
-                    rule.logged_inputs = [end - size_of_val(inputs) as u32, end];
-                }
             }
         }
         Ok(())

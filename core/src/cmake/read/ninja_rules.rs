@@ -97,7 +97,13 @@ fn write_paths(paths: Paths<'_>, separator: &[u8], sink: &mut dyn Sink) {
     for (index, (_, path)) in paths.take_while(|(role, _)| *role == Role::Explicit).enumerate() {
         let path = path.expanded(|_| b"", &mut buffer);
         sink.put(if index > 0 { separator } else { b"" });
-        let is_plain = path.iter().all(|b| b.is_ascii_alphanumeric() || b"_+-./".contains(b));
+        let is_plain = path.iter().fold(true, |is_plain, b| {
+            is_plain & (b.is_ascii_alphanumeric() | matches!(b, b'_' | b'+' | b'-' | b'.' | b'/'))
+        });
+        if is_plain && crate::path::is_normal(path) {
+            sink.put(path);
+            continue;
+        }
         let quote: &[u8] = if is_plain { b"" } else { b"'" };
         sink.put(quote);
         // Ninja drops the `.` parts of a path, as in the objects of an object library.

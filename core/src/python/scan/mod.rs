@@ -151,7 +151,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
         let mut before = [Token::Newline; 2];
         let mut line_start = self.lexer.offset();
         loop {
-            let token = self.lexer.next();
+            let token = self.lexer.next_inlined();
             match token {
                 Token::End => return,
                 Token::Newline => line_start = self.lexer.offset(),

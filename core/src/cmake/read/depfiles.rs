@@ -1,0 +1,99 @@
+//! Reads the depfiles that compilers and generators leave.
+
+use super::Loader;
+use crate::cmake::model::{Build, Rule, Trait};
+use crate::cmake::paths::{Mark, PathId, Paths};
+use crate::cmake::problem::{Problem, Result};
+use crate::format::make;
+use crate::format::shell::Word;
+use crate::profile::{self, Full};
+use crate::storage::{Arena, Mutex, RwLock, Table};
+
+/// Adds to `inputs` what `text`, the depfile of `rule`, lists. `path` gives the path that is spelled
+/// in some way from some directory.
+pub(in crate::cmake) fn read_depfile(
+    rule: &Rule,
+    text: &[u8],
+    build_root: PathId,
+    inputs: &mut Table<'_, PathId>,
+    mut path: impl FnMut(PathId, &[u8]) -> Result<PathId, Full>,
+) -> Result<()> {
+    let own = rule.directory.some().filter(|_| !rule.is(Trait::RecordFromRoot));
+    let (base, first, mut buffer) = (own.unwrap_or(build_root), inputs.len(), Word::new());
+    make::read_depfile(text, |mut targets, mut prerequisites| {
+        let target = path(build_root, targets.next(&mut buffer).unwrap_or_default())?;
+        // A generator may spell its target any way it likes.
+        if target == rule.output || rule.source == PathId::NONE {
+            while let Some(name) = prerequisites.next(&mut buffer) {
+                inputs.push(path(base, name)?)?;
+            }
+        }
+        Ok::<_, Problem>(())
+    })
+    .map_err(|problem| problem.in_file(rule.depfile, text))?;
+    match rule.source == PathId::NONE || inputs[first..].contains(&rule.source) {
+        true => Ok(()),
+        false => Err(Problem::Wrong(rule.depfile, "is not the record of this compilation")),
+    }
+}
+
+impl Loader<'_, '_, '_> {
+    /// Reads the depfiles of compilations ahead of their use, and marks what they list as wanted.
+    /// One that cannot be read is left for its rule to report.
+    pub(super) fn read_depfiles_ahead(&mut self, mut arena: Arena<'_>) {
+        let is_due = |rule: &Rule| {
+            rule.source != PathId::NONE
+                && rule.depfile != PathId::NONE
+                && !rule.is(Trait::Logged)
+                && !rule.is(Trait::SharedRecord)
+        };
+        let Build { rules, read_ahead, .. } = &mut self.build;
+        let count = rules.iter().filter(|rule| is_due(rule)).count();
+        let (paths, kept) = (RwLock::new(&mut *self.paths), Mutex::new(&mut *read_ahead));
+        arena.share(rules.iter_mut().filter(|rule| is_due(rule)), count, |rule, arena| {
+            let _ = read_one(rule, &paths, &kept, arena);
+        });
+
+        let objects = rules.iter().filter(|rule| rule.is(Trait::ReadAhead)).map(|rule| rule.output);
+        for path in read_ahead.iter().copied().chain(objects) {
+            self.paths[path].set(Mark::Wanted);
+        }
+    }
+}
+
+fn read_one(
+    rule: &mut Rule,
+    paths: &RwLock<&mut Paths<'_>>,
+    kept: &Mutex<&mut Table<'_, PathId>>,
+    mut arena: Arena<'_>,
+) -> Option<()> {
+    let known = paths.read();
+    let (files, build_root) = (known.files, known.build_root);
+    let file = arena.copy(known.text(rule.depfile)).ok()?;
+    drop(known);
+    let (stat, text) = arena.inspect(files, file).ok()?;
+    let mut inputs = arena.table_of(profile::BUILD_PATHS, text.len()).ok()?;
+
+    // Nearly every name has been seen before, so threads seldom wait for each other.
+    let (mut known, mut last) = (None, PathId::NONE);
+    let path = |base, name: &[u8]| {
+        let seen = known.get_or_insert_with(|| paths.read());
+        last = match seen.find_after(last, name).or_else(|| seen.find_recorded(base, name)) {
+            Some(path) => path,
+            None => {
+                known = None;
+                paths.write().recorded(base, name)?
+            }
+        };
+        Ok(last)
+    };
+    read_depfile(rule, text, build_root, &mut inputs, path).ok()?;
+    drop(known);
+
+    let mut kept = kept.lock();
+    let start = kept.len() as u32;
+    kept.extend(&inputs).ok()?;
+    (rule.record, rule.recorded_ns) = ([start, kept.len() as u32], stat.modified_ns);
+    rule.set(Trait::ReadAhead);
+    Some(())
+}
