@@ -104,7 +104,7 @@ fn why_shows_the_chain_of_calls() {
         tests.backoff is not selected: the change reaches nothing that it uses.
 
         It uses
-            symbol    tests.backoff (runs the above)
+            symbol    tests.backoff
 
         The change
             src/cell.spx (explained)
