@@ -32,7 +32,7 @@ impl<F: FnMut(&[u8])> Sink for F {
 }
 
 /// How many bytes `write` produces.
-pub fn measure(write: impl FnOnce(&mut dyn Sink)) -> usize {
+pub(crate) fn measure(write: impl FnOnce(&mut dyn Sink)) -> usize {
     let mut len = 0usize;
     write(&mut |bytes: &[u8]| len = len.saturating_add(bytes.len()));
     len

@@ -69,7 +69,7 @@ impl<'m> Interner<'m> {
     }
 
     /// The number of the concatenation of `parts`, which is added if it is new.
-    pub fn intern_joined(&mut self, parts: &[&[u8]]) -> Result<u32, Full> {
+    pub(crate) fn intern_joined(&mut self, parts: &[&[u8]]) -> Result<u32, Full> {
         let start = self.draft(parts)?;
         let (place, id) = self.search(&self.text[start..]);
         id.map_or_else(|| self.keep_draft(place), Ok)

@@ -99,7 +99,7 @@ impl<'m, T: Copy> Table<'m, T> {
     }
 
     /// Ends the table's growth, keeping its entries for as long as their memory is lent.
-    pub fn into_slice(self) -> &'m mut [T] {
+    pub(crate) fn into_slice(self) -> &'m mut [T] {
         &mut self.slots[..self.len]
     }
 
