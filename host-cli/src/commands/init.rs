@@ -1,6 +1,7 @@
 //! `init`: gets the evidence in place, and suggests declarations for the gaps in it.
 
 use testsift_core::declare::{self, Lifetime};
+use testsift_core::ledger::GapKind;
 use testsift_core::selection::Format;
 use testsift_core::sink::Sink;
 
@@ -26,6 +27,9 @@ version = 1
 # always = ["smoke"]
 "#;
 
+const NOT_BUILT: &str = "\nSome have no program yet. Build the project, and run `testsift init` again \
+                         to see what else the evidence lacks.\n";
+
 pub(crate) fn init(global: &Global, args: &EvidenceArgs) -> Result<u8> {
     let project = Project::find(args)?;
     let mut ecosystems = ecosystem::discover(&project)?;
@@ -37,7 +41,10 @@ pub(crate) fn init(global: &Global, args: &EvidenceArgs) -> Result<u8> {
     let suggestions = question.answer(global.profile, |selection| {
         term::eprint(|sink| {
             writeln!(sink, "Found {} tests", selection.known_tests().count());
-            selection.write_caveats(Format::Human, term::stderr_style(), sink);
+            match selection.has_gap(GapKind::MissingCommand) {
+                true => sink.put(NOT_BUILT.as_bytes()),
+                false => selection.write_caveats(Format::Human, term::stderr_style(), sink),
+            }
         });
         Ok(term::collect(|sink| selection.write_suggestions(sink)))
     })?;
@@ -55,6 +62,7 @@ pub(crate) fn init(global: &Global, args: &EvidenceArgs) -> Result<u8> {
         disk::write_atomically(&file, &content)?;
         term::note(format_args!("\nWrote {}", declare::FILE_NAME));
     }
+    term::note("After an edit, `testsift select` shows the tests that it can affect");
     Ok(exit::SUCCESS)
 }
 

@@ -161,3 +161,10 @@ fn a_wrong_file_is_refused_with_its_place_and_cause() {
             .says(cause);
     }
 }
+
+#[test]
+fn init_before_the_first_build_says_to_build() {
+    let project = Project::built(NINJA, SCRIPTED);
+    project.sh("cmake", &["--build", "build", "--target", "clean"]);
+    project.testsift(&["init"]).expect(0).says("Build the project, and run `testsift init` again");
+}

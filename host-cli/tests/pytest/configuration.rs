@@ -31,7 +31,7 @@ fn a_missing_interpreter_and_a_missing_pytest_are_told_apart() {
     let absent = run(&project, &["--all", "--python", "no/such/python"], &[]);
     assert_eq!(absent.is("spawn_failure").details()["stages"][0]["end"], "spawn_error");
     project.sh(&Pytest::Newest.python(), &["-m", "venv", "--without-pip", ".venv"]);
-    run(&project, &["--all"], &[]).is("pytest_missing").says(".venv/bin/python");
+    run(&project, &["--all"], &[]).is("pytest_missing").says(".venv/bin/python").says("--python");
     let old = Sandbox::new().with_files("-- pytest.py\n__version__ = '7.4.4'");
     run(&project, &["--all"], &[("PYTHONPATH", old.root.to_str().unwrap())])
         .is("unsupported_pytest");

@@ -28,7 +28,7 @@ impl<'a> Selection<'a> {
         let limit = if is_short { UNTESTED_SHOWN } else { usize::MAX };
         names.by_ref().take(limit).for_each(|name| writeln!(sink, "  {name}"));
         if let more @ 1.. = names.count() {
-            writeln!(sink, "  and {more} more (--explain shows all)");
+            writeln!(sink, "  and {more} more (`select --explain` shows all)");
         }
     }
 

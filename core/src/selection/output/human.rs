@@ -36,7 +36,7 @@ impl Selection<'_> {
     }
 
     /// Writes the line that leads the human output, such as "3 of 103 tests".
-    pub fn write_headline(&self, style: Style, sink: &mut dyn Sink) {
+    pub(crate) fn write_headline(&self, style: Style, sink: &mut dyn Sink) {
         if self.verdict == Verdict::Unlisted {
             let headline = style.paint(Style::BOLD, "The tests cannot be listed");
             return writeln!(sink, "{headline}: run them all");
@@ -68,7 +68,7 @@ impl Selection<'_> {
             let mut same = core::iter::from_fn(|| gaps.next_if(|gap| gap.kind == kind));
             same.by_ref().take(limit).for_each(|gap| self.write_gap(gap, style, sink));
             if let more @ 1.. = same.count() {
-                writeln!(sink, "  and {more} more {} (--explain shows all)", kind.code());
+                writeln!(sink, "  and {more} more {} (`select --explain` shows all)", kind.code());
             }
         }
         let mut declarations = self.declarations().peekable();

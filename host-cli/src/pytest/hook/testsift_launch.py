@@ -160,7 +160,8 @@ def launch(manifest: dict[str, Any], arguments: list[str], emit: Events) -> int:
     try:
         import pytest
     except ModuleNotFoundError as error:
-        emit("refusal", "pytest_missing", f"{sys.executable}: {error}")
+        remedy = "install pytest there, or name another interpreter with --python"
+        emit("refusal", "pytest_missing", f"{sys.executable}: {error}; {remedy}")
         return 4
     emit("loaded", pytest.__version__)
     major = int(pytest.__version__.partition(".")[0])
