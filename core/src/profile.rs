@@ -3,7 +3,7 @@
 use core::fmt;
 
 /// A set of capacities, chosen to fit one class of machine.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Profile {
     /// Fits 128 KiB of RAM, stack included.
     Mcu,
@@ -11,10 +11,15 @@ pub enum Profile {
     Appliance,
     /// A workstation or a CI runner.
     Host,
+    /// A host that is short of address space. No table is smaller than an appliance's.
+    Capped {
+        /// How many times each of the host's capacities is halved.
+        halvings: u8,
+    },
 }
 
 impl Profile {
-    /// All profiles, smallest first.
+    /// The profiles that a user can ask for, smallest first.
     pub const ALL: [Profile; 3] = [Profile::Mcu, Profile::Appliance, Profile::Host];
 
     /// The name that `--profile` takes.
@@ -23,6 +28,7 @@ impl Profile {
             Profile::Mcu => "mcu",
             Profile::Appliance => "appliance",
             Profile::Host => "host",
+            Profile::Capped { .. } => "capped",
         }
     }
 
@@ -46,7 +52,16 @@ impl Limit {
 
     /// How many entries fit under `profile`.
     pub const fn capacity(&self, profile: Profile) -> usize {
-        self.sizes[profile as usize] as usize
+        let [mcu, appliance, host] = self.sizes;
+        (match profile {
+            Profile::Mcu => mcu,
+            Profile::Appliance => appliance,
+            Profile::Host => host,
+            Profile::Capped { halvings } => match host.checked_shr(halvings as u32) {
+                Some(share) if share > appliance => share,
+                _ => appliance,
+            },
+        }) as usize
     }
 
     /// The outcome of asking this table for `needed` entries when it has fewer.
@@ -145,9 +160,9 @@ impl Full {
 
     /// The smallest larger profile with room for all that was asked of the table when it filled.
     pub fn larger_profile(&self) -> Option<Profile> {
-        Profile::ALL
-            .into_iter()
-            .find(|&p| p > self.profile && self.limit.capacity(p) >= self.needed)
+        Profile::ALL.into_iter().find(|&p| {
+            p.memory_bytes() > self.profile.memory_bytes() && self.limit.capacity(p) >= self.needed
+        })
     }
 }
 
@@ -156,8 +171,12 @@ impl fmt::Display for Full {
         let (profile, capacity, table) = (self.profile.name(), self.capacity(), self.table());
         write!(f, "the {profile} profile has room for {capacity} {table}")?;
         match self.larger_profile() {
-            Some(larger) => write!(f, "; {} has {}", larger.name(), self.limit.capacity(larger)),
-            None => f.write_str("; no profile has enough"),
+            Some(larger) => write!(f, "; {} has {}", larger.name(), self.limit.capacity(larger))?,
+            None => return f.write_str("; no profile has enough"),
+        }
+        match self.profile {
+            Profile::Capped { .. } => f.write_str(" and needs a higher `ulimit -v`"),
+            _ => Ok(()),
         }
     }
 }
