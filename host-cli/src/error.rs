@@ -23,6 +23,9 @@ pub(crate) mod exit {
     pub(crate) const INTERRUPTED: u8 = 130;
 }
 
+/// Longer text is not quoted: laying it out would cost far more than reading it did.
+const MAX_QUOTED_BYTES: usize = 64 << 10;
+
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a command stops. It says what went wrong, where, and what to try.
@@ -42,6 +45,8 @@ struct Details {
 #[derive(Debug)]
 struct Place {
     file: String,
+    /// The number of the first line of `text`.
+    line: usize,
     text: String,
     span: Range<usize>,
 }
@@ -80,14 +85,25 @@ impl Error {
 
     /// Adds the place: `span` of `text`, which was read from `file`.
     pub(crate) fn at(mut self, file: &Path, text: &[u8], span: Range<usize>) -> Self {
-        // Decoding up to each end keeps the span on character boundaries of the decoded text.
         let start = span.start.min(text.len());
         let end = span.end.clamp(start, text.len());
+        // Only the lines of the span are kept. At the end of the text, that is the last line.
+        let ahead = &text[..start.min(text.len().saturating_sub(1))];
+        let first = ahead.iter().rposition(|&b| b == b'\n').map_or(0, |at| at + 1);
+        let behind = &text[end..text.len().min(end + MAX_QUOTED_BYTES + 1)];
+        let last = end + behind.iter().position(|&b| b == b'\n').map_or(behind.len(), |at| at + 1);
+        if last - first > MAX_QUOTED_BYTES {
+            let position = diag::Position::of(text, start);
+            self.0.message += &format!(" (at {}:{position})", shown(file));
+            return self;
+        }
+        // Decoding up to each end keeps the span on character boundaries of the decoded text.
         let decode = |bytes| String::from_utf8_lossy(bytes).into_owned();
-        let (before, inside) = (decode(&text[..start]), decode(&text[start..end]));
+        let (before, inside) = (decode(&text[first..start]), decode(&text[start..end]));
         let span = before.len()..before.len() + inside.len();
-        let text = before + &inside + &decode(&text[end..]);
-        self.0.place = Some(Place { file: shown(file).to_string(), text, span });
+        let line = diag::Position::of(text, first).line;
+        let text = before + &inside + &decode(&text[end..last]);
+        self.0.place = Some(Place { file: shown(file).to_string(), line, text, span });
         self
     }
 
@@ -116,9 +132,10 @@ impl Error {
             Some(code) => title.id(code),
             None => title,
         });
-        if let Some(Place { file, text, span }) = place {
+        if let Some(Place { file, line, text, span }) = place {
             let mark = AnnotationKind::Primary.span(span.clone());
-            group = group.element(Snippet::source(text).path(file).annotation(mark));
+            group =
+                group.element(Snippet::source(text).line_start(*line).path(file).annotation(mark));
         }
         if let Some(hint) = hint {
             group = group.element(Level::HELP.message(hint));

@@ -2,6 +2,7 @@
 
 use crate::diag::{Error, strip_bom};
 use crate::path::MAX_BYTES;
+use crate::profile::{CHANGED_PATHS, Profile};
 
 /// Calls `each` with every path of `text`.
 ///
@@ -12,10 +13,14 @@ pub fn read(text: &[u8], mut each: impl FnMut(&[u8])) -> Result<(), Error> {
     let separated_by_nul = body.contains(&0);
     let ends_path = |b: &u8| if separated_by_nul { *b == 0 } else { matches!(b, b'\n' | b'\r') };
     let mut offset = text.len() - body.len();
+    let mut count = 0;
     for line in body.split(ends_path) {
         let trimmed = line.trim_ascii();
+        count += usize::from(!trimmed.is_empty());
         if line.len() > MAX_BYTES {
             return Err(Error::syntax("LIST_LONG_PATH", offset, "a path of at most 4096 bytes"));
+        } else if count > CHANGED_PATHS.capacity(Profile::Host) {
+            return Err(Error::syntax("LIST_TOO_LONG", offset, "at most 2,000,000 paths"));
         } else if !separated_by_nul && trimmed.starts_with(b"\"") {
             let start = offset + line.len() - line.trim_ascii_start().len();
             each(&unquote(trimmed, start)?);
