@@ -171,6 +171,7 @@ fn is_by_product(
 ) -> bool {
     let path = git.top.join(disk::path(path));
     project.own_files.contains(&path)
+        || testsift_core::baseline::is_draft(disk::bytes(&path))
         || path.ancestors().skip(1).take_while(|dir| !project.root.starts_with(dir)).any(|dir| {
             *build_trees.entry(dir.to_owned()).or_insert_with(|| {
                 dir.join("pyvenv.cfg").is_file()

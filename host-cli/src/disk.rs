@@ -1,16 +1,17 @@
 //! The file system: the core's view of it, bounded reads and atomic writes.
 
 use std::ffi::OsStr;
-use std::fs::{self, File, Permissions};
-use std::io::{self, Read, Write};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 use testsift_core::files::{Entry, Files, ReadError, Stat};
 use testsift_core::fingerprint::RandomAccess;
 
+use crate::draft::Draft;
 use crate::error::{Context, Error, Result};
 use crate::term::shown;
 
@@ -40,7 +41,10 @@ pub(crate) fn read_at_most(file: &Path, limit: u64) -> Result<Vec<u8>> {
         let opened = File::open(file).on("cannot read", file)?;
         match opened.metadata().on("cannot read", file)?.len() {
             len if len > limit => return Err(too_large()),
-            len => content.reserve(len as usize),
+            len => {
+                let room = content.try_reserve_exact(len as usize);
+                room.map_err(io::Error::from).on("cannot read", file)?
+            }
         }
         opened.take(limit + 1).read_to_end(&mut content)
     };
@@ -63,25 +67,7 @@ pub(crate) fn read_text(file: &Path, limit: u64) -> Result<Vec<u8>> {
 
 /// Replaces `file` so that a reader, or a crash, sees either the old content or all of the new.
 pub(crate) fn write_atomically(file: &Path, content: &[u8]) -> Result<()> {
-    let existing = fs::metadata(file).ok();
-    let write = || -> io::Result<()> {
-        // Renaming over a device or a pipe would replace it.
-        if existing.as_ref().is_some_and(|meta| !meta.is_file()) {
-            return fs::write(file, content);
-        }
-        let target = resolve(file);
-        let directory = target.parent().unwrap_or(Path::new("/"));
-        fs::create_dir_all(directory)?;
-        let mode = existing.as_ref().map_or(Permissions::from_mode(0o666), |m| m.permissions());
-        let mut draft = tempfile::Builder::new()
-            .prefix(".testsift")
-            .permissions(mode)
-            .tempfile_in(directory)?;
-        draft.write_all(content)?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(|error| error.error)
-    };
-    write().on("cannot write", file)
+    Draft::begin(file)?.holding(content)?.commit()
 }
 
 /// `path` made absolute, with symbolic links resolved as far as it exists.

@@ -62,7 +62,7 @@ pub(crate) trait Ecosystem {
     fn run(&mut self, job: Job<'_>, args: &RunArgs, tests: &[Chosen]) -> Result<Vec<Part>>;
 
     /// Where the receipt goes when the user names no file.
-    fn default_receipt(&self) -> Option<PathBuf> {
+    fn default_receipt(&self, _args: &RunArgs) -> Option<PathBuf> {
         None
     }
 }

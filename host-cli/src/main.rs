@@ -12,6 +12,7 @@ mod commands;
 mod config;
 mod device;
 mod disk;
+mod draft;
 mod ecosystem;
 mod error;
 mod git;

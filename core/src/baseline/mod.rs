@@ -7,6 +7,7 @@ mod sources;
 mod tree;
 
 pub use sources::{Sources, changed_sources};
+pub use tree::{DRAFT_PREFIX, is_draft};
 pub(crate) use tree::{file_print, walk};
 
 use crate::diag::Error;
@@ -45,6 +46,25 @@ pub(crate) enum Topic {
     Toolchain = b'v',
     /// The fingerprint of a target.
     Target = b'x',
+}
+
+/// Why a test that was selected has not passed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pending {
+    /// It had its turn.
+    NotPassed,
+    /// It was left to another shard.
+    Elsewhere,
+}
+
+impl Pending {
+    fn stored(self) -> &'static [u8] {
+        if self == Pending::Elsewhere { b"shard" } else { b"" }
+    }
+
+    fn from_stored(value: &[u8]) -> Self {
+        if value.is_empty() { Pending::NotPassed } else { Pending::Elsewhere }
+    }
 }
 
 /// Writes one record. Its name is the concatenation of `name`.
@@ -86,7 +106,7 @@ pub fn pack<'m>(records: &[u8], arena: &mut Arena<'m>) -> Result<&'m [u8], Full>
 }
 
 /// Records that can all be read, and are in order.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Baseline<'a> {
     offsets: &'a [[u8; 4]],
     records: &'a [u8],
@@ -120,21 +140,33 @@ impl<'a> Baseline<'a> {
     /// only if no shard passed it. Returns the index of the first that is of another build.
     pub fn merge(shards: &[Baseline<'_>], sink: &mut dyn Sink) -> Result<(), usize> {
         let Some(first) = shards.first() else { return Ok(()) };
-        let of_build = |(key, _): &(&[u8], &[u8])| key[0] != Topic::Pending as u8;
-        let differs =
-            |other: &Baseline<'_>| other.all().filter(of_build).ne(first.all().filter(of_build));
-        if let Some(index) = shards.iter().position(differs) {
+        if let Some(index) = shards.iter().position(|other| !first.is_of_same_build(other)) {
             return Err(index);
         }
-        for entry @ (key, value) in first.all() {
-            if of_build(&entry)
-                || shards.iter().all(|s| s.get(Topic::Pending, &[&key[1..]]).is_some())
-            {
-                put_text(sink, key);
-                put_text(sink, value);
+        for (key, value) in first.of_build() {
+            put_text(sink, key);
+            put_text(sink, value);
+        }
+        for (test, _) in first.about(Topic::Pending) {
+            if shards.iter().all(|shard| shard.get(Topic::Pending, &[test]).is_some()) {
+                record(sink, Topic::Pending, &[test], Pending::NotPassed.stored());
             }
         }
         Ok(())
+    }
+
+    /// Whether the two differ at most in which tests are pending.
+    pub fn is_of_same_build(&self, other: &Baseline<'_>) -> bool {
+        self.of_build().eq(other.of_build())
+    }
+
+    /// Whether a shard wrote it, and left tests to others.
+    pub fn awaits_shards(&self) -> bool {
+        self.about(Topic::Pending).any(|(_, why)| Pending::from_stored(why) == Pending::Elsewhere)
+    }
+
+    fn of_build(&self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
+        self.all().filter(|(key, _)| key[0] != Topic::Pending as u8)
     }
 
     /// The value of the record whose name is the concatenation of `name`.
@@ -187,9 +219,18 @@ impl Builder<'_> {
 
 impl Selection<'_> {
     /// Writes the record that keeps `test` selected until a run passes it.
-    pub fn record_pending(&self, test: &Test<'_>, sink: &mut dyn Sink) {
+    pub fn record_pending(&self, test: &Test<'_>, why: Pending, sink: &mut dyn Sink) {
+        record(sink, Topic::Pending, &self.pending_name(test), why.stored());
+    }
+
+    /// Why `baseline` holds `test` as pending, if it does.
+    pub fn pending_in(&self, baseline: &Baseline<'_>, test: &Test<'_>) -> Option<Pending> {
+        baseline.get(Topic::Pending, &self.pending_name(test)).map(Pending::from_stored)
+    }
+
+    fn pending_name(&self, test: &Test<'_>) -> [&[u8]; 4] {
         let node = self.node(test);
         let [start, rest] = node.name.parts();
-        record(sink, Topic::Pending, &[start, rest, b"\0", node.variant], b"");
+        [start, rest, b"\0", node.variant]
     }
 }

@@ -8,9 +8,9 @@ use crate::profile::Full;
 use crate::sink::Sink;
 use crate::storage::Arena;
 
-/// Names that belong to a version control system or to a cache.
+/// Patterns of names that belong to a version control system, to a cache or to us.
 const SKIPPED: [&[u8]; 7] =
-    [b".git", b".hg", b".svn", b".jj", b"__pycache__", b"node_modules", b"testsift-receipt.json"];
+    [b".git", b".hg", b".svn", b".jj", b"__pycache__", b"node_modules", b"testsift-receipt*.json"];
 
 /// Files that mark their directory as a cache or an environment.
 const MARKERS: [&[u8]; 2] = [b"CACHEDIR.TAG", b"pyvenv.cfg"];
@@ -55,7 +55,7 @@ impl Sources<'_> {
         }
         let holds =
             |name| PathBuf::join(path, name).is_some_and(|file| files.stat(&file).is_some());
-        SKIPPED.contains(&path::file_name(path))
+        SKIPPED.iter().any(|name| crate::glob::matches_name(name, path::file_name(path)))
             || self.own_files.contains(&path)
             || entry == Entry::Directory
                 && (MARKERS.into_iter().any(holds)

@@ -12,6 +12,14 @@ use crate::storage::Arena;
 /// the name of a root, which makes the file look changed after a move.
 const BLOCK_BYTES: usize = 4 << 20;
 
+/// Starts the name of a file that a shell is still writing, or was when it was killed.
+pub const DRAFT_PREFIX: &str = ".testsift-draft-";
+
+/// Whether `path` is such a draft, which is no part of a project or of its build.
+pub fn is_draft(path: &[u8]) -> bool {
+    crate::path::file_name(path).starts_with(DRAFT_PREFIX.as_bytes())
+}
+
 /// Calls `visit` with the path and the type of everything below `root`, in any order. It enters a
 /// directory if `visit` returns true for it, and never follows a link.
 pub(crate) fn walk(
@@ -30,7 +38,8 @@ pub(crate) fn walk(
         pending.truncate(start);
         let mut step = |name: &[u8], entry| {
             let path = PathBuf::join(&directory, name).ok_or(too_long)?;
-            if visit(&path, entry, arena.scratch())? && entry == Entry::Directory {
+            if !is_draft(name) && visit(&path, entry, arena.scratch())? && entry == Entry::Directory
+            {
                 pending.push(0)?;
                 pending.extend(&path)?;
             }

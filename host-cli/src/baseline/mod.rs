@@ -115,6 +115,11 @@ impl Comparison {
         })
     }
 
+    /// Whether the earlier baseline is one shard's, which its fellows did not start from.
+    pub(crate) fn awaits_shards(&self) -> bool {
+        self.earlier().is_some_and(|earlier| earlier.awaits_shards())
+    }
+
     fn earlier(&self) -> Option<Baseline<'_>> {
         match &self.earlier {
             Earlier::Section(section) => Some(open(section)),

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use testsift_core::baseline::Baseline;
+use testsift_core::baseline::{Baseline, Pending};
 use testsift_core::declare::Lifetime;
 use testsift_core::ledger::Verdict;
 use testsift_core::outcome::Status;
 use testsift_core::profile::Profile;
 use testsift_core::snapshot::Snapshot;
 
-use super::{open, pack, read, with_section};
+use super::{Comparison, open, pack, read, with_section};
 use crate::analysis::{self, Question};
+use crate::draft::Draft;
 use crate::ecosystem::{Ecosystem, Job};
 use crate::error::{Error, Result};
 use crate::run::{Chosen, Fault, Part};
@@ -35,7 +36,8 @@ impl<'a> Update<'a> {
         Ok(Update { file, graph: analysis::pack(state, ecosystems, Lifetime::Stored, profile)? })
     }
 
-    /// Writes the baseline. Every test that was selected or chosen and did not pass is pending.
+    /// Writes the baseline. Every test that was selected or chosen and did not pass is pending,
+    /// unless it was left to a run that has passed it meanwhile.
     pub(crate) fn write(
         self,
         question: &Question,
@@ -56,30 +58,44 @@ impl<'a> Update<'a> {
             .collect();
         let chosen: HashSet<_> =
             chosen.iter().map(|test| (test.runner.name(), &test.name, test.occurrence)).collect();
+        let draft = Draft::begin(self.file)?;
+        let theirs = self.written_meanwhile(comparison)?;
+        let theirs = theirs.as_deref().map(open);
         let pending = question.answer(Profile::Host, |selection| {
             let mut pending = 0;
             for test in selection.known_tests() {
                 let (runner, name) = (test.runner.name(), test.name.bytes().collect());
-                let is_pending = match chosen.contains(&(runner, &name, test.occurrence)) {
-                    true => !passed.contains(&(runner, &name[..])),
-                    false => selection.contains(&test),
+                let why = match (chosen.contains(&(runner, &name, test.occurrence)), &theirs) {
+                    (true, _) if passed.contains(&(runner, &name[..])) => None,
+                    (true, _) => Some(Pending::NotPassed),
+                    (false, Some(theirs)) => selection.pending_in(theirs, &test),
+                    (false, None) => selection.contains(&test).then_some(Pending::Elsewhere),
                 };
-                if is_pending {
-                    selection
-                        .record_pending(&test, &mut |bytes: &[u8]| comparison.add_records(bytes));
+                if let Some(why) = why {
+                    let sink = &mut |bytes: &[u8]| comparison.add_records(bytes);
+                    selection.record_pending(&test, why, sink);
                     pending += 1;
                 }
             }
             Ok((selection.verdict() != Verdict::Unlisted).then_some(pending))
         })?;
         let Some(pending) = pending else { return Ok(()) };
-        disk::write_atomically(self.file, &comparison.attach(&open_graph(&self.graph))?)?;
+        draft.holding(&comparison.attach(&open_graph(&self.graph))?)?.commit()?;
         match pending {
             0 => term::note(format_args!("Baseline: {file}")),
             1 => term::note(format_args!("Baseline: {file}; 1 test stays selected")),
             _ => term::note(format_args!("Baseline: {file}; {pending} tests stay selected")),
         }
         Ok(())
+    }
+
+    /// The baseline of this same build that another run has written since we read the file.
+    fn written_meanwhile(&self, comparison: &Comparison) -> Result<Option<Vec<u8>>> {
+        let ours = comparison.section()?;
+        let now = self.file.is_file().then(|| read(self.file).ok()?.1).flatten();
+        Ok(now.filter(|now| {
+            Some(open(now)) != comparison.earlier() && open(now).is_of_same_build(&open(&ours))
+        }))
     }
 }
 

@@ -2,12 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs::File;
 use std::io::IsTerminal;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 use testsift_core::cmake::Finding;
 use testsift_core::declare::Lifetime;
 use testsift_core::graph::Builder;
@@ -16,7 +19,7 @@ use testsift_core::profile::Profile;
 use super::tree::Tree;
 use super::{CMake, ctest};
 use crate::ecosystem::Job;
-use crate::error::Result;
+use crate::error::{Context, Result};
 use crate::memory::Memory;
 use crate::process::{self, End};
 use crate::run::Fault;
@@ -43,8 +46,10 @@ impl CMake {
         if !self.tree.is_configured() && !job.project.root.join("CMakeLists.txt").is_file() {
             return Ok(Err(Fault::new("build_failed", "the build tree has not been configured")));
         }
-        let mut todo = Chores { reconfigure: !self.tree.is_configured(), ..Chores::default() };
         self.tree.ask_for_reply()?;
+        let Some(_turn) = wait_for_turn(&self.tree)? else { return Ok(Err(Fault::interrupted())) };
+        self.tree.refresh()?;
+        let mut todo = Chores { reconfigure: !self.tree.is_configured(), ..Chores::default() };
         for _ in 0..MAX_ROUNDS {
             done.reconfigure |= todo.reconfigure;
             done.targets.append(&mut todo.targets);
@@ -130,11 +135,28 @@ impl CMake {
     }
 }
 
+/// Locks the tree until the file is dropped, since two builds at once spoil each other's outputs.
+/// `None` if we were interrupted while waiting.
+fn wait_for_turn(tree: &Tree) -> Result<Option<File>> {
+    let root = File::open(&tree.root).on("cannot open", &tree.root)?;
+    let is_taken = || flock(&root, FlockOperation::NonBlockingLockExclusive) == Err(Errno::AGAIN);
+    if is_taken() {
+        term::note(format_args!("Waiting for another run to build {}", shown(&tree.root)));
+        while is_taken() {
+            if process::was_interrupted() {
+                return Ok(None);
+            }
+            std::thread::sleep(Duration::from_millis(50));
+        }
+    }
+    Ok(Some(root))
+}
+
 /// Whether a file is what a compiler or a linker wrote.
 fn is_compiled(file: &std::path::Path) -> bool {
     let mut magic = [0; 4];
-    let read = std::fs::File::open(file)
-        .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic));
+    let read =
+        File::open(file).and_then(|mut file| std::io::Read::read_exact(&mut file, &mut magic));
     read.is_ok() && matches!(&magic, b"\x7fELF" | b"!<ar")
 }
 

@@ -166,8 +166,10 @@ impl Ecosystem for CMake {
         }])
     }
 
-    fn default_receipt(&self) -> Option<PathBuf> {
-        self.tree.is_configured().then(|| self.tree.root.join("Testing/testsift-receipt.json"))
+    fn default_receipt(&self, args: &RunArgs) -> Option<PathBuf> {
+        let shard = args.shard.map(|shard| format!("-{}-of-{}", shard.index(), shard.count()));
+        let name = format!("Testing/testsift-receipt{}.json", shard.unwrap_or_default());
+        self.tree.is_configured().then(|| self.tree.root.join(name))
     }
 }
 

@@ -91,7 +91,8 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     parts.iter_mut().for_each(Part::account_for_chosen);
 
     let outcome = Outcome::of_parts(parts.iter().map(Part::outcome));
-    let receipt_file = args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt()));
+    let receipt_file =
+        args.receipt.clone().or(ecosystems.iter().find_map(|e| e.default_receipt(args)));
     if let Some(file) = &receipt_file {
         let receipt =
             receipt::Receipt { selection: &selection, args, source: &source, parts: &parts };
@@ -155,8 +156,13 @@ struct Choice {
 /// Selects the tests of this shard. Says on stderr what they are.
 fn choose(question: &Question, global: &Global, args: &RunArgs) -> Result<Choice> {
     let style = term::stderr_style();
+    // Such a baseline selects less than the other shards have split, and a share of that would
+    // leave tests to nobody.
+    let is_late =
+        !args.all && question.change.comparison.as_ref().is_some_and(|c| c.awaits_shards());
+    let shard = args.shard.filter(|_| !is_late).unwrap_or(Shard::WHOLE);
     let mut views = vec![
-        View::Tests { all: args.all, shard: args.shard.unwrap_or(Shard::WHOLE) },
+        View::Tests { all: args.all, shard },
         View::Selection(Format::Json, Style::Plain),
         View::Headline(style),
         View::Caveats(Format::Human, style),
@@ -181,6 +187,12 @@ fn choose(question: &Question, global: &Global, args: &RunArgs) -> Result<Choice
         }
         if let Some(shard) = args.shard {
             writeln!(sink, "Shard {} of {} has {}", shard.index(), shard.count(), chosen.len());
+            if is_late {
+                writeln!(
+                    sink,
+                    "That is all that is left: a shard has advanced this baseline already"
+                );
+            }
         }
     });
     Ok(Choice { chosen, listed, selection: selection.to_vec() })

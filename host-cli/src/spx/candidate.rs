@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use testsift_core::candidate::{
     Base, CandidateTestPolicy, Catalog, Command, Document, ProjectCandidate,
 };
@@ -17,6 +18,7 @@ use super::{Diagnostics, Files, Format, ProjectArgs};
 use crate::args::Global;
 use crate::device::DeviceArgs;
 use crate::disk;
+use crate::draft::Draft;
 use crate::error::{Error, Result, exit};
 use crate::memory::Memory;
 use crate::term::{self, shown};
@@ -272,16 +274,23 @@ fn print_diff(diff: &[u8]) -> Result<()> {
     })
 }
 
-/// One intention can change several files, which only compile together. If one cannot be written,
-/// those before it get their old bytes back.
+/// One intention can change several files, which only compile together. All are drafted before any
+/// is replaced. If one still cannot be, those before it get their old bytes back.
 fn write_all_or_none(files: &[(PathBuf, String)]) -> Result<()> {
+    // Each draft stays open, and the usual soft limit is below what a manifest can list.
+    let most = getrlimit(Resource::Nofile).maximum;
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+    let unchanged = |error: Error| error.hint("no file was changed");
+    let drafts = files.iter().map(|(file, text)| Draft::begin(file)?.holding(text.as_bytes()));
+    let drafts = drafts.collect::<Result<Vec<_>>>().map_err(unchanged)?;
     let originals = files.iter().map(|(file, _)| disk::read(file)).collect::<Result<Vec<_>>>()?;
-    for (done, (file, text)) in files.iter().enumerate() {
-        if let Err(error) = disk::write_atomically(file, text.as_bytes()) {
+    for (done, draft) in drafts.into_iter().enumerate() {
+        if let Err(error) = draft.commit() {
             for ((file, _), original) in files[..done].iter().zip(&originals) {
-                disk::write_atomically(file, original)?;
+                disk::write_atomically(file, original)
+                    .map_err(|error| error.hint("the change is applied to some files only"))?;
             }
-            return Err(error.hint("no file was changed"));
+            return Err(unchanged(error));
         }
     }
     files.iter().for_each(|(file, _)| term::note(format_args!("wrote {}", shown(file))));

@@ -231,6 +231,8 @@ int main(void) { return 0; }",
     );
     let shard = |part: &str| {
         project.with_change(&["run", "--no-build", "--shard", part], &["main.c"]).expect(0);
+        let own = RECEIPT.replace(".json", &format!("-{}.json", part.replace('/', "-of-")));
+        project.sh("mv", &[&own, RECEIPT]);
         statuses(&project).replace("=passed", "")
     };
     assert_eq!(["1/3", "2/3", "3/3"].map(shard), ["a setup y z_cleanup", "b d", "c x"]);

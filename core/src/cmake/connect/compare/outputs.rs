@@ -92,7 +92,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         let name = path::file_name(path);
         // A project can have a directory called `Testing` too, so only CTest's part of it is left out.
         let is_ctests = path::file_name(path::parent(path)) == b"Testing"
-            && ["Temporary", "TAG", "????????-????", "testsift-receipt.json"]
+            && ["Temporary", "TAG", "????????-????", "testsift-receipt*.json"]
                 .iter()
                 .any(|pattern| glob::matches_name(pattern.as_bytes(), name));
         is_ctests
