@@ -158,3 +158,20 @@ fn even_an_unchanged_refresh_clears_attempts_and_a_failed_one_clears_nothing() {
     assert_eq!(report["current_project_revision"], refreshed["project_revision"]);
     assert_eq!(report["candidate_project_revision"], refreshed["old_project_revision"]);
 }
+
+#[test]
+fn a_session_holds_256_mib_of_reports() {
+    // A report spells each of these bytes with six, and each attempt holds its candidate's report.
+    let sandbox = spinner(0);
+    sandbox.edit("app.spx", "module", &format!("// {}\nmodule", "\u{1}".repeat(4 << 20)));
+    let mut server = Server::open(&sandbox);
+    let root = server.root();
+    let large = server.apply(&root, body("rounds", "i64", 1));
+    let held: Vec<_> = (0..9).map(|n| mistype(&mut server, &large, "absent", n)).collect();
+    let one_more = with(&large, json!({"intent": body("absent", "i32", 9)}));
+    server.refuses("candidate/attempt", &one_more, "G242");
+    let another = with(&root, json!({"intent": body("rounds", "i64", 2)}));
+    server.refuses("candidate/apply-intent", &another, "G223");
+    server.call("attempt/discard", &held[0]);
+    server.call("candidate/attempt", &one_more);
+}

@@ -72,3 +72,20 @@ fn the_user_may_fix_the_evidence_but_not_the_change() {
     let mut server = connect(&elsewhere, &["--", "--project-root", sandbox.root.to_str().unwrap()]);
     assert!(tool(&mut server, "select", change).unwrap().contains("frame"));
 }
+
+#[test]
+fn an_answer_of_over_8_mib_is_refused_and_the_session_goes_on() {
+    let sandbox = Sandbox::new().with_files("-- CMakeLists.txt\n-- build/CMakeCache.txt");
+    let list = |count: usize| {
+        let tests: Vec<_> = (0..count).map(|n| json!({"name": format!("{n:04000}")})).collect();
+        let listing = json!({"kind": "ctestInfo", "version": {"major": 1}, "tests": tests});
+        sandbox.write("tests.json", listing.to_string());
+    };
+    let mut server = connect(&sandbox, &["--", "--ctest-info=tests.json"]);
+    let arguments = json!({"changed": ["a.c"], "format": "names"});
+    list(2_100);
+    let refusal = server.ask("tools/call", json!({"name": "select", "arguments": arguments}));
+    assert!(refusal["error"].to_string().contains("SPX-G351"), "{:.300}", refusal.to_string());
+    list(2);
+    assert!(tool(&mut server, "select", arguments).unwrap().contains(&format!("{:04000}", 1)));
+}
