@@ -64,6 +64,7 @@ impl Finding<'_> {
             }
             if let Some(Place { path, text, start, end }) = finding.place {
                 let text = text.or_else(|| Some(find(uploaded, path)?.text))?;
+                text.get(start as usize..end as usize)?;
                 diagnostic.place = Some((Source { path, text }, Span { start, end }));
             }
             report(&diagnostic);
