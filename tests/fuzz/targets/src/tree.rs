@@ -1,16 +1,20 @@
 //! A real build, held in memory, in which an input replaces one file.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
+use std::sync::Mutex;
 
 use testsift_core::files::{Entry, Files, ReadError, Stat};
 use testsift_core::fingerprint::RandomAccess;
 use testsift_core::path::{self, PathBuf};
 
 use crate::sources;
+
+/// A tree is made in a directory of this name and some random letters.
+const ROOT_PREFIX: &str = "fuzz-root-";
+const ROOT_LETTERS: usize = 6;
 
 pub(crate) struct Tree {
     pub(crate) root: Vec<u8>,
@@ -20,7 +24,11 @@ pub(crate) struct Tree {
 impl Tree {
     /// What `script` leaves in an empty directory. `$REPO` is this repository.
     pub(crate) fn made_by(script: &str) -> Self {
-        let temp = tempfile::tempdir().unwrap();
+        let temp = tempfile::Builder::new()
+            .prefix(ROOT_PREFIX)
+            .rand_bytes(ROOT_LETTERS)
+            .tempdir()
+            .unwrap();
         let root = temp.path().canonicalize().unwrap();
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).current_dir(&root).env("REPO", sources::path(""));
@@ -44,10 +52,18 @@ impl Tree {
     /// start of a name is enough, since the names of reply files differ from build to build.
     pub(crate) fn with<'a>(&'a self, input: &'a [u8]) -> View<'a> {
         let (name, bytes) = crate::name_and_bytes(input);
+        // An input that was saved by an earlier process names that one's directory.
+        let (mut own, letters) = (bytes.to_vec(), &self.root[self.root.len() - ROOT_LETTERS..]);
+        for at in memchr::memmem::find_iter(bytes, ROOT_PREFIX) {
+            own[at + ROOT_PREFIX.len()..]
+                .iter_mut()
+                .zip(letters)
+                .for_each(|(old, new)| *old = *new);
+        }
         let start = self.path(name);
         let found = self.files.range(start.clone()..).next().map(|(path, _)| &path[..]);
         let replaced = found.filter(|path| !name.is_empty() && path.starts_with(&start));
-        View { tree: self, replaced: replaced.map(|path| (path, bytes)), read: RefCell::default() }
+        View { tree: self, replaced: replaced.map(|path| (path, own)), read: Mutex::default() }
     }
 }
 
@@ -58,17 +74,17 @@ fn stat(is_directory: bool, ns: u64) -> Stat {
 /// No input reaches the real disk. Any path below `/usr` is an old, empty file.
 pub(crate) struct View<'a> {
     pub(crate) tree: &'a Tree,
-    replaced: Option<(&'a [u8], &'a [u8])>,
-    read: RefCell<BTreeSet<&'a [u8]>>,
+    replaced: Option<(&'a [u8], Vec<u8>)>,
+    read: Mutex<BTreeSet<&'a [u8]>>,
 }
 
-impl<'a> View<'a> {
-    pub(crate) fn bytes(&self, path: &[u8]) -> Result<&'a [u8], ReadError> {
-        match (self.replaced, self.tree.files.get_key_value(path)) {
+impl View<'_> {
+    pub(crate) fn bytes(&self, path: &[u8]) -> Result<&[u8], ReadError> {
+        match (&self.replaced, self.tree.files.get_key_value(path)) {
             (_, Some((_, (Stat { is_directory: true, .. }, _)))) => Err(ReadError::Unreadable),
-            (Some((replaced, bytes)), _) if replaced == path => Ok(bytes),
+            (Some((replaced, bytes)), _) if *replaced == path => Ok(bytes),
             (_, Some((path, (_, bytes)))) => {
-                self.read.borrow_mut().insert(path);
+                self.read.lock().unwrap().insert(path);
                 Ok(bytes)
             }
             _ => self.stat(path).map(|_| &[][..]).ok_or(ReadError::Missing),
@@ -78,8 +94,19 @@ impl<'a> View<'a> {
     /// An input for each file that has been read.
     pub(crate) fn seeds(&self) -> Vec<Vec<u8>> {
         let Tree { root, files } = self.tree;
-        let seed = |path: &&[u8]| crate::named(&path[root.len() + 1..], &files[*path].1);
-        self.read.borrow().iter().map(seed).collect()
+        let seed = |path: &&[u8]| {
+            let name = &path[root.len() + 1..];
+            // The name of a reply file ends in a digest or a time.
+            let lasting = match name.rsplitn(2, |&b| b == b'-').nth(1) {
+                _ if path::file_name(name).starts_with(b"index-") => {
+                    &name[..path::parent(name).len() + "/index-".len()]
+                }
+                Some(start) if name.ends_with(b".json") => start,
+                _ => name,
+            };
+            crate::named(lasting, &files[*path].1)
+        };
+        self.read.lock().unwrap().iter().map(seed).collect()
     }
 }
 
