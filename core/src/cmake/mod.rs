@@ -5,6 +5,7 @@
 //! the files that they read, and [`listing`] names the tests.
 
 mod connect;
+mod info;
 mod listing;
 mod model;
 mod paths;

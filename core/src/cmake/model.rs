@@ -199,7 +199,7 @@ pub(super) struct Build<'m> {
     /// The bytes of `.ninja_deps`, and the path that each of its numbers stands for.
     pub(super) deps_log: &'m [u8],
     pub(super) logged_paths: Table<'m, PathId>,
-    /// What depfiles list, one after the other.
+    /// What depfiles list, one after the other. Only threads read ahead.
     pub(super) read_ahead: Table<'m, PathId>,
     /// Why records are missing from that log, if it is broken.
     pub(super) log_problem: Option<super::Problem>,
@@ -217,7 +217,8 @@ impl<'m> Build<'m> {
             configured_ns: 0,
             deps_log: &[],
             logged_paths: arena.table(profile::BUILD_PATHS)?,
-            read_ahead: arena.table(profile::EDGES)?,
+            read_ahead: arena
+                .table_of(profile::EDGES, if arena.has_threads() { usize::MAX } else { 0 })?,
             log_problem: None,
         })
     }

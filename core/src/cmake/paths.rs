@@ -6,17 +6,16 @@
 use core::fmt;
 use core::ops::{Index, IndexMut};
 
-use bytemuck::{Pod, Zeroable};
-
 use super::Evidence;
-use super::model::{Id, List, RuleId, TargetId};
+pub(super) use super::info::{Info, Mark};
+use super::model::Id;
 use super::problem::{Problem, Result};
 use super::roots::Roots;
 pub(super) use super::roots::Zone;
 use super::survey::Survey;
-use crate::files::{Entry, Files, ReadError, Stat};
+use crate::files::{Entry, Files, ReadError};
 use crate::format::shell::Word;
-use crate::graph::{BUILD_TREE, NodeId};
+use crate::graph::BUILD_TREE;
 use crate::json::Str;
 use crate::path::{self, PathBuf};
 use crate::profile::{self, Full};
@@ -24,108 +23,6 @@ use crate::sink::Printable;
 use crate::storage::{Arena, Interner, Table};
 
 pub(super) type PathId = Id<0>;
-
-/// Yes-or-no facts about a path.
-#[derive(Clone, Copy)]
-pub(super) enum Mark {
-    InSource,
-    InBuild,
-    /// The file system has been asked; the next three marks and the times are its answer.
-    Probed,
-    Exists,
-    Directory,
-    Link,
-    /// It has been read, and holds no directive that needs a closer look.
-    Plain,
-    /// It is to be surveyed.
-    Wanted,
-    Changed,
-    /// Its node, or that it has none, has been worked out.
-    Placed,
-    /// A compiler reads it.
-    Compiled,
-    /// A directory with a compiled source somewhere below it.
-    HoldsSources,
-    /// A directory that has been searched for headers that may be new.
-    Suspected,
-    /// A test, a definition or a command names it, so whatever writes it matters.
-    ReadAtRunTime,
-    /// A directory that is named, not only run in.
-    NamedDirectory,
-    /// It embeds a file whose name cannot be worked out.
-    EmbedsUnknown,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Info {
-    pub(super) modified_ns: u64,
-    pub(super) placed_ns: u64,
-    marks: u32,
-    /// The rule that writes it.
-    pub(super) rule: RuleId,
-    /// The target that it is an artifact of, or stands for.
-    pub(super) target: TargetId,
-    pub(super) node: NodeId,
-    /// The last rule that was seen to read it.
-    pub(super) reader: RuleId,
-    /// The newest file that it reads without a dependency record saying so.
-    pub(super) hidden_input: PathId,
-    /// Files that may be new and have the same file name.
-    pub(super) rivals: List,
-    /// Changed headers that it includes unconditionally, each with the directory that leads to it.
-    pub(super) includes: List,
-    /// The rules whose commands name it, and so may write it.
-    pub(super) writers: List,
-    parent: PathId,
-    real: PathId,
-    /// Its [`content_key`](super::survey::content_key), once it has been read.
-    pub(super) content: [u32; 2],
-    padding: u32,
-}
-
-impl Info {
-    #[inline]
-    pub(super) fn is(&self, mark: Mark) -> bool {
-        self.marks >> mark as u32 & 1 == 1
-    }
-
-    /// Sets `mark`, and returns whether it is new.
-    #[inline]
-    pub(super) fn set(&mut self, mark: Mark) -> bool {
-        let is_new = !self.is(mark);
-        self.marks |= 1 << mark as u32;
-        is_new
-    }
-
-    /// Takes the file system's answer.
-    pub(super) fn set_stat(&mut self, stat: Option<Stat>) {
-        self.set(Mark::Probed);
-        let Some(Stat { is_directory, is_link, modified_ns, placed_ns }) = stat else { return };
-        (self.modified_ns, self.placed_ns) = (modified_ns, placed_ns);
-        for (mark, holds) in
-            [(Mark::Exists, true), (Mark::Directory, is_directory), (Mark::Link, is_link)]
-        {
-            self.marks |= u32::from(holds) << mark as u32;
-        }
-    }
-
-    /// Takes what a survey `found`, unless the file system has answered otherwise before.
-    pub(super) fn adopt(&mut self, found: &Info) {
-        if !self.is(Mark::Probed) || self.placed_ns == found.placed_ns {
-            (self.modified_ns, self.placed_ns) = (found.modified_ns, found.placed_ns);
-            (self.marks, self.content) = (self.marks | found.marks, found.content);
-        }
-    }
-
-    pub(super) fn zone(&self) -> Zone {
-        match (self.is(Mark::InSource), self.is(Mark::InBuild)) {
-            (true, _) => Zone::Source,
-            (_, true) => Zone::Build,
-            _ => Zone::External,
-        }
-    }
-}
 
 pub(super) struct Paths<'m> {
     roots: Roots<'m>,
@@ -273,13 +170,7 @@ impl<'m> Paths<'m> {
     pub(super) fn exact(&mut self, text: &[u8]) -> Result<PathId, Full> {
         let id = self.texts.intern(text)?;
         if id as usize == self.infos.len() {
-            let mut info = Info { node: NodeId::NONE, ..Info::zeroed() };
-            match self.roots.zone(text) {
-                Zone::Source => _ = info.set(Mark::InSource),
-                Zone::Build => _ = info.set(Mark::InBuild),
-                Zone::External => {}
-            }
-            self.infos.push(info)?;
+            self.infos.push(Info::new(self.roots.zone(text)))?;
         }
         Ok(PathId::at(id))
     }

@@ -105,7 +105,7 @@ impl Connector<'_, '_, '_, '_> {
         let info = *self.paths.probe(path);
         match (info.is(Mark::Changed), info.is(Mark::Exists)) {
             (false, _) => info.modified_ns,
-            (true, true) => info.modified_ns.max(info.placed_ns),
+            (true, true) => info.arrived_ns(),
             (true, false) => match self.paths.parent(path) {
                 Ok(Some(parent)) => self.paths.modified(parent).unwrap_or(0),
                 _ => 0,

@@ -107,9 +107,9 @@ impl Connector<'_, '_, '_, '_> {
     /// Does all that needs doing only once for a file that a compiler reads.
     pub(super) fn note_compiled(&mut self, path: PathId, mut arena: Arena<'_>) -> Result<()> {
         let rivals = self.suspects.called(self.paths.file_name(path));
-        if self.lists.paths(rivals).any(|rival| rival != path) {
-            self.paths[path].rivals = rivals;
-        }
+        let others = self.lists.paths(rivals).filter(|&rival| rival != path);
+        let newest = others.map(|rival| self.paths.probe(rival).arrived_ns()).max();
+        (self.paths[path].rivals, self.paths[path].rival_ns) = (rivals, newest.unwrap_or(0));
         self.paths.probe(path);
         let Some(node) = self.node(path)?.filter(|&node| self.graph.kind(node) == Kind::File)
         else {
@@ -255,8 +255,8 @@ impl Connector<'_, '_, '_, '_> {
     ) -> Result<(), Full> {
         for &input in inputs {
             let info = &self.paths[input];
-            let (hidden, mut rivals, mut includes) =
-                (info.hidden_input, info.rivals, info.includes);
+            let (hidden, mut includes) = (info.hidden_input, info.includes);
+            let mut rivals = if info.rival_ns > built_ns { info.rivals } else { List::NONE };
             if info.is(Mark::EmbedsUnknown) {
                 let detail = format_args!("{} uses .incbin or .include", self.paths.shown(input));
                 self.graph.gap(GapKind::HiddenInput, self.steps[id.index()].node, detail)?;
@@ -297,9 +297,7 @@ impl Connector<'_, '_, '_, '_> {
     /// Whether `path` has come or changed since the unit was built, and is not in its record.
     fn is_unseen(&mut self, id: RuleId, path: PathId, built_ns: u64) -> bool {
         let info = self.paths.probe(path);
-        info.reader != id
-            && info.is(Mark::Exists)
-            && info.modified_ns.max(info.placed_ns) > built_ns
+        info.reader != id && info.is(Mark::Exists) && info.arrived_ns() > built_ns
     }
 
     fn has_precompiled(&self, inputs: &[PathId]) -> bool {

@@ -62,7 +62,7 @@ impl<'m> Scripts<'m> {
         Ok(Scripts {
             bytes: arena.table(profile::BUILD_TEXT_BYTES)?,
             scripts: arena.table(profile::BUILD_RULES)?,
-            commands: arena.table(profile::BUILD_RULES)?,
+            commands: arena.table(profile::SCRIPT_COMMANDS)?,
         })
     }
 

@@ -1,0 +1,129 @@
+//! What is known about one path.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::model::{List, RuleId, TargetId};
+use super::paths::PathId;
+use super::roots::Zone;
+use crate::files::Stat;
+use crate::graph::NodeId;
+
+/// Yes-or-no facts about a path.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    InSource,
+    InBuild,
+    /// The file system has been asked; the next three marks and the times are its answer.
+    Probed,
+    Exists,
+    Directory,
+    Link,
+    /// It has been read, and holds no directive that needs a closer look.
+    Plain,
+    /// It is to be surveyed.
+    Wanted,
+    Changed,
+    /// Its node, or that it has none, has been worked out.
+    Placed,
+    /// A compiler reads it.
+    Compiled,
+    /// A directory with a compiled source somewhere below it.
+    HoldsSources,
+    /// A directory that has been searched for headers that may be new.
+    Suspected,
+    /// A test, a definition or a command names it, so whatever writes it matters.
+    ReadAtRunTime,
+    /// A directory that is named, not only run in.
+    NamedDirectory,
+    /// It embeds a file whose name cannot be worked out.
+    EmbedsUnknown,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Info {
+    pub(super) modified_ns: u64,
+    pub(super) placed_ns: u64,
+    /// When the newest of its `rivals` came or changed.
+    pub(super) rival_ns: u64,
+    marks: u32,
+    /// The rule that writes it.
+    pub(super) rule: RuleId,
+    /// The target that it is an artifact of, or stands for.
+    pub(super) target: TargetId,
+    pub(super) node: NodeId,
+    /// The last rule that was seen to read it.
+    pub(super) reader: RuleId,
+    /// The newest file that it reads without a dependency record saying so.
+    pub(super) hidden_input: PathId,
+    /// Files that may be new and have the same file name.
+    pub(super) rivals: List,
+    /// Changed headers that it includes unconditionally, each with the directory that leads to it.
+    pub(super) includes: List,
+    /// The rules whose commands name it, and so may write it.
+    pub(super) writers: List,
+    pub(super) parent: PathId,
+    /// The path with symbolic links resolved, once that has been worked out.
+    pub(super) real: PathId,
+    /// Its [`content_key`](super::survey::content_key), once it has been read.
+    pub(super) content: [u32; 2],
+    padding: u32,
+}
+
+impl Info {
+    pub(super) fn new(zone: Zone) -> Self {
+        let mut info = Info { node: NodeId::NONE, ..Info::zeroed() };
+        match zone {
+            Zone::Source => _ = info.set(Mark::InSource),
+            Zone::Build => _ = info.set(Mark::InBuild),
+            Zone::External => {}
+        }
+        info
+    }
+
+    #[inline]
+    pub(super) fn is(&self, mark: Mark) -> bool {
+        self.marks >> mark as u32 & 1 == 1
+    }
+
+    /// Sets `mark`, and returns whether it is new.
+    #[inline]
+    pub(super) fn set(&mut self, mark: Mark) -> bool {
+        let is_new = !self.is(mark);
+        self.marks |= 1 << mark as u32;
+        is_new
+    }
+
+    /// Takes the file system's answer.
+    pub(super) fn set_stat(&mut self, stat: Option<Stat>) {
+        self.set(Mark::Probed);
+        let Some(Stat { is_directory, is_link, modified_ns, placed_ns }) = stat else { return };
+        (self.modified_ns, self.placed_ns) = (modified_ns, placed_ns);
+        for (mark, holds) in
+            [(Mark::Exists, true), (Mark::Directory, is_directory), (Mark::Link, is_link)]
+        {
+            self.marks |= u32::from(holds) << mark as u32;
+        }
+    }
+
+    /// Takes what a survey `found`, unless the file system has answered otherwise before.
+    pub(super) fn adopt(&mut self, found: &Info) {
+        if !self.is(Mark::Probed) || self.placed_ns == found.placed_ns {
+            (self.modified_ns, self.placed_ns) = (found.modified_ns, found.placed_ns);
+            (self.marks, self.content) = (self.marks | found.marks, found.content);
+        }
+    }
+
+    /// When it was last written or moved into place.
+    pub(super) fn arrived_ns(&self) -> u64 {
+        self.modified_ns.max(self.placed_ns)
+    }
+
+    pub(super) fn zone(&self) -> Zone {
+        match (self.is(Mark::InSource), self.is(Mark::InBuild)) {
+            (true, _) => Zone::Source,
+            (_, true) => Zone::Build,
+            _ => Zone::External,
+        }
+    }
+}
