@@ -1,6 +1,6 @@
 //! From a query to a selection: gathers the evidence, or opens a snapshot, and asks the core.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use testsift_core::declare::Lifetime;
 use testsift_core::graph::Builder;
@@ -23,11 +23,18 @@ use crate::{disk, term, threads};
 /// A snapshot's bytes and the change to judge by them.
 pub(crate) struct Question {
     pub(crate) snapshot: Vec<u8>,
+    /// Where the bytes are from, if they were stored.
+    file: Option<PathBuf>,
     pub(crate) change: Change,
     pub(crate) strict: bool,
 }
 
 impl Question {
+    /// The question about a snapshot that has just been packed.
+    pub(crate) fn live(snapshot: Vec<u8>, change: Change, strict: bool) -> Self {
+        Question { snapshot, file: None, change, strict }
+    }
+
     /// The question that `select` and `why` ask.
     pub(crate) fn gather(project: &Project, query: &QueryArgs, profile: Profile) -> Result<Self> {
         if let Some(file) = &query.snapshot {
@@ -43,15 +50,15 @@ impl Question {
         let (mut ecosystems, change) = (ecosystems?, change?);
         let snapshot =
             pack(Job { project, change: &change }, &mut ecosystems, Lifetime::Live, profile)?;
-        Ok(Question { snapshot, change, strict: query.strict })
+        Ok(Question::live(snapshot, change, query.strict))
     }
 
     /// The question of what changed since the snapshot in `file`.
     pub(crate) fn stored(project: &Project, query: &QueryArgs, file: &Path) -> Result<Self> {
         let snapshot = disk::read(file)?;
-        let opened = Snapshot::open(&snapshot).map_err(|e| Error::in_file(file, &snapshot, e))?;
-        let change = Change::find(project, &query.change, Some(opened.provenance()))?;
-        Ok(Question { snapshot, change, strict: query.strict })
+        let taken = Provenance::of(&snapshot).map_err(|e| Error::in_file(file, &snapshot, e))?;
+        let change = Change::find(project, &query.change, Some(taken))?;
+        Ok(Question { snapshot, file: Some(file.to_owned()), change, strict: query.strict })
     }
 
     /// Selects, and lends the selection to `then`.
@@ -83,8 +90,8 @@ impl Question {
     }
 
     pub(crate) fn open(&self) -> Result<Snapshot<'_>> {
-        Snapshot::open(&self.snapshot)
-            .map_err(|error| Error::input(format_args!("the snapshot: {error}")))
+        let file = self.file.as_deref().unwrap_or(Path::new("the snapshot"));
+        Snapshot::open(&self.snapshot).map_err(|error| Error::in_file(file, &self.snapshot, error))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! It works on bytes, so it reads any encoding in which ASCII stands for itself.
 
-use crate::span::span;
+use crate::span::{Eight, span};
 
 /// A token. Numbers count as words, and comments and indentation are dropped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -82,13 +82,33 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    pub(super) fn next(&mut self) -> Token<'a> {
-        self.next_inlined()
+    /// Finds the next string, comment, backslash or word that `matters`, and returns its offset.
+    /// Skips all but a few tokens before it, which give it its context. This is several times as
+    /// quick as reading them, having no need to tell one kind of token from another.
+    #[inline]
+    pub(super) fn skip_towards(&mut self, matters: impl Fn(&[u8]) -> bool) -> usize {
+        let is_stop = |b: Eight| b.between(b'"', b'#') | b.is(b'\'') | b.is(b'\\');
+        let (rest, mut end) = (&self.source[self.at..], 0);
+        loop {
+            end += span(&rest[end..], |b| b.between(1, 0x7f) & !in_word(b) & !is_stop(b));
+            match span(&rest[end..], in_word) {
+                len if len > 0 && !matters(&rest[end..end + len]) => end += len,
+                _ => break,
+            }
+        }
+        // A string's prefix counts as a token here.
+        let skipped = (0..3).fold(&rest[..end], |text, _| without_last_token(text));
+        let count =
+            |is_bracket: fn(u8) -> bool| skipped.iter().map(move |&b| u32::from(is_bracket(b)));
+        self.depth += count(|b| (b == b'(') | (b == b'[') | (b == b'{')).sum::<u32>();
+        let closed = count(|b| (b == b')') | (b == b']') | (b == b'}')).sum();
+        self.depth = self.depth.saturating_sub(closed);
+        let found = self.at + end;
+        self.at += skipped.len();
+        found
     }
 
-    /// For the one loop that every token passes through.
-    #[inline(always)]
-    pub(super) fn next_inlined(&mut self) -> Token<'a> {
+    pub(super) fn next(&mut self) -> Token<'a> {
         loop {
             self.at += span(&self.source[self.at..], |b| b.is(b' '));
             let Some(&byte) = self.source.get(self.at) else { return Token::End };
@@ -124,13 +144,10 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn word(&mut self) -> Token<'a> {
         let start = self.at;
-        self.at += span(&self.source[start..], |b| {
-            let letters = b.between(b'a', b'z') | b.between(b'A', b'Z') | b.beyond_ascii();
-            letters | b.between(b'0', b'9') | b.is(b'_')
-        });
+        self.at += span(&self.source[start..], in_word);
         let word = &self.source[start..self.at];
         match self.source.get(self.at) {
             Some(b'"' | b'\'') if is_prefix(word) => self.string(self.at, word),
@@ -244,6 +261,19 @@ pub(super) fn is_word(byte: u8) -> bool {
         table
     };
     WORD[usize::from(byte)]
+}
+
+/// [`is_word`], for eight bytes.
+#[inline]
+fn in_word(b: Eight) -> u64 {
+    let letters = b.between(b'a', b'z') | b.between(b'A', b'Z') | b.beyond_ascii();
+    letters | b.between(b'0', b'9') | b.is(b'_')
+}
+
+/// `code` has no strings or comments.
+fn without_last_token(code: &[u8]) -> &[u8] {
+    let code = code.trim_ascii_end();
+    &code[..code.len().saturating_sub(word_before(code, code.len()).len().max(1))]
 }
 
 /// The word that ends at `end`; empty if none does.

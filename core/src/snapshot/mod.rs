@@ -25,6 +25,9 @@ use crate::sink::Sink;
 const GRAPH_SECTIONS: [[u8; 4]; 7] =
     [*b"FROM", *b"KIND", *b"INDX", *b"NODE", *b"EDGE", *b"GAPS", *b"DECL"];
 
+const MALFORMED: Error =
+    Error::syntax("SNAPSHOT_MALFORMED", 0, "a graph that this version of testsift can read");
+
 /// The state of the sources that a snapshot describes.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Provenance<'a> {
@@ -32,6 +35,13 @@ pub struct Provenance<'a> {
     pub commit: &'a [u8],
     /// The paths that differed from that commit, each ended by a NUL.
     pub dirty: &'a [u8],
+}
+
+impl<'a> Provenance<'a> {
+    /// That of the snapshot in `bytes`. This checks its checksums, but not yet its graph.
+    pub fn of(bytes: &'a [u8]) -> Result<Self, Error> {
+        Ok(Snapshot::from_sections(Container::open(bytes)?).ok_or(MALFORMED)?.provenance)
+    }
 }
 
 /// A packed graph. Holding one proves that its checksums match, that its names are in order and
@@ -64,10 +74,9 @@ impl<'a> Snapshot<'a> {
 
     /// Validates `bytes`.
     pub fn open(bytes: &'a [u8]) -> Result<Self, Error> {
-        let expected = "a graph that this version of testsift can read";
         Self::from_sections(Container::open(bytes)?)
             .filter(|snapshot| snapshot.nodes_are_valid() && snapshot.notes_are_valid())
-            .ok_or(Error::syntax("SNAPSHOT_MALFORMED", 0, expected))
+            .ok_or(MALFORMED)
     }
 
     /// The state of the sources when the snapshot was taken.

@@ -54,7 +54,7 @@ pub(crate) fn reach(global: &Global, args: &ReachArgs) -> Result<u8> {
     let (job, mut ecosystems) =
         (Job { project: &project, change: &change }, ecosystem::discover(&project)?);
     let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
-    Question { snapshot, change, strict: false }.answer(global.profile, |selection| {
+    Question::live(snapshot, change, false).answer(global.profile, |selection| {
         let fatal = [GapKind::NoBuildGraph, GapKind::NoTestList, GapKind::TableFull];
         if !fatal.into_iter().any(|kind| selection.has_gap(kind)) {
             return Ok(());

@@ -37,7 +37,7 @@ pub(crate) fn init(global: &Global, args: &EvidenceArgs) -> Result<u8> {
     let change = Change::default();
     let job = Job { project: &project, change: &change };
     let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
-    let question = Question { snapshot, change, strict: false };
+    let question = Question::live(snapshot, change, false);
     let suggestions = question.answer(global.profile, |selection| {
         term::eprint(|sink| {
             writeln!(sink, "Found {} tests", selection.known_tests().count());

@@ -29,7 +29,7 @@ pub(crate) fn snapshot(global: &Global, args: &SnapshotArgs) -> Result<u8> {
     let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Stored, global.profile)?;
 
     // An empty change shows the gaps that every later selection will have.
-    let question = Question { snapshot, change: Change::default(), strict: false };
+    let question = Question::live(snapshot, Change::default(), false);
     question.answer(global.profile, |selection| {
         if matches!(selection.verdict(), Verdict::Subset(_)) {
             let graph = question.open()?;

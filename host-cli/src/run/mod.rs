@@ -63,7 +63,7 @@ pub(crate) fn command(global: &Global, args: &RunArgs) -> Result<u8> {
     }
     let job = Job { project: &project, change: &change };
     let snapshot = analysis::pack(job, &mut ecosystems, Lifetime::Live, global.profile)?;
-    let live = Question { snapshot, change: change.clone(), strict: args.query.strict };
+    let live = Question::live(snapshot, change.clone(), args.query.strict);
     let outdated = stale::Outdated::find(&live)?;
     let question = ask(live, &project, args, global.profile)?;
     let update = (args.query.change.baseline.as_ref().filter(|_| args.update_baseline))

@@ -1,5 +1,6 @@
 //! Calls that load code: by a module's name, by a file's path, or in another process.
 
+use super::sieve::Sieve;
 use super::strings::split_name;
 use super::{Dotted, Place, Scanner, Use, append};
 use crate::path;
@@ -18,55 +19,51 @@ enum Loader {
     Search,
 }
 
+#[rustfmt::skip]
+const LOADERS: [(Loader, &[&str]); 4] = [
+    (Loader::ByName, &[
+        "import_module", "__import__", "importorskip", "run_module", "find_spec",
+        "resolve_name", "import_string", "load_module", "loadTestsFromName",
+    ]),
+    (Loader::ByPath, &[
+        "run_path", "spec_from_file_location", "SourceFileLoader", "load_source",
+    ]),
+    (Loader::Process, &[
+        "Popen", "check_call", "check_output", "getoutput", "getstatusoutput",
+        "create_subprocess_exec", "create_subprocess_shell", "popen", "posix_spawn",
+        "posix_spawnp", "execv", "execve", "execvp", "execvpe", "execl", "execlp", "spawnv",
+        "spawnvp", "spawnl", "spawnlp", "PopenSpawn",
+    ]),
+    (Loader::Search, &[
+        "walk_packages", "iter_modules", "entry_points", "iter_entry_points",
+        "load_entry_point", "load_setuptools_entrypoints", "testmod", "testfile",
+        "DocTestSuite", "DocFileSuite", "DocTestFinder", "loadTestsFromNames", "runpytest",
+        "runpytest_subprocess", "runpytest_inprocess", "inline_run", "runpython",
+    ]),
+];
+
+/// The words that the scanner acts on, wherever they stand. It never sees others, unless the source
+/// gives them a meaning.
+#[rustfmt::skip]
+pub(super) static NOTABLE: Sieve = {
+    let mut sieve = Sieve::EMPTY;
+    sieve.add_all(&[
+        "import", "from", "collect_ignore", "collect_ignore_glob", "__all__", "__path__",
+        "exec", "path", "syspath_prepend", "addsitedir", "read", "read_text", "read_bytes",
+        "glob", "iglob", "rglob", "iterdir", "listdir", "scandir", "walk", "copytree", "system",
+        "spawn", "run", "call", "patch", "setattr", "delattr", "main",
+    ]);
+    let mut loaders = LOADERS.as_slice();
+    while let [(_, names), rest @ ..] = loaders {
+        sieve.add_all(names);
+        loaders = rest;
+    }
+    sieve
+};
+
 fn loader(word: &[u8]) -> Option<Loader> {
-    Some(match word {
-        b"import_module" | b"__import__" | b"importorskip" | b"run_module" | b"find_spec"
-        | b"resolve_name" | b"import_string" | b"load_module" | b"loadTestsFromName" => {
-            Loader::ByName
-        }
-        b"run_path" | b"spec_from_file_location" | b"SourceFileLoader" | b"load_source" => {
-            Loader::ByPath
-        }
-        b"Popen"
-        | b"check_call"
-        | b"check_output"
-        | b"getoutput"
-        | b"getstatusoutput"
-        | b"create_subprocess_exec"
-        | b"create_subprocess_shell"
-        | b"popen"
-        | b"posix_spawn"
-        | b"posix_spawnp"
-        | b"execv"
-        | b"execve"
-        | b"execvp"
-        | b"execvpe"
-        | b"execl"
-        | b"execlp"
-        | b"spawnv"
-        | b"spawnvp"
-        | b"spawnl"
-        | b"spawnlp"
-        | b"PopenSpawn" => Loader::Process,
-        b"walk_packages"
-        | b"iter_modules"
-        | b"entry_points"
-        | b"iter_entry_points"
-        | b"load_entry_point"
-        | b"load_setuptools_entrypoints"
-        | b"testmod"
-        | b"testfile"
-        | b"DocTestSuite"
-        | b"DocFileSuite"
-        | b"DocTestFinder"
-        | b"loadTestsFromNames"
-        | b"runpytest"
-        | b"runpytest_subprocess"
-        | b"runpytest_inprocess"
-        | b"inline_run"
-        | b"runpython" => Loader::Search,
-        _ => return None,
-    })
+    let has_word = |names: &[&str]| names.iter().any(|name| name.as_bytes() == word);
+    LOADERS.iter().find(|(_, names)| has_word(names)).map(|&(loader, _)| loader)
 }
 
 /// Programs that run none of a project's Python. Any other program might.
@@ -123,11 +120,7 @@ const UNKNOWN_COMMAND: &str = "it starts a command that may run Python";
 
 impl<'a> Scanner<'a, '_> {
     /// Reads a word of the code. `before` holds the two tokens before it.
-    #[inline]
     pub(super) fn word(&mut self, word: &'a [u8], before: [Token<'a>; 2]) {
-        if word.len() < 3 && self.launchers.is_empty() {
-            return;
-        }
         if word.starts_with(b"pytest_") {
             self.hook(word, before[1]);
         }
@@ -207,6 +200,7 @@ impl<'a> Scanner<'a, '_> {
     }
 
     pub(super) fn add_launcher(&mut self, name: &'a [u8]) {
+        self.notable.add(name);
         if !self.launchers.contains(&name) && self.launchers.push(name).is_err() {
             self.unbounded(UNKNOWN_COMMAND);
         }

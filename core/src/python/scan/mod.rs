@@ -5,10 +5,12 @@
 
 mod calls;
 mod coding;
+mod sieve;
 mod strings;
 
 use super::lexer::{Lexer, Token};
 use crate::diag::strip_bom;
+use sieve::Sieve;
 
 /// One thing that a source refers to.
 #[derive(Debug, Clone, Copy)]
@@ -117,6 +119,7 @@ struct Scanner<'a, 'r> {
     place: Place,
     /// While code inside a string is read, where that string ends in the source.
     string_end: Option<usize>,
+    notable: Sieve,
     /// Local names of the `subprocess` module and of its functions.
     launchers: heapless::Vec<&'a [u8], 16>,
     /// The names that plain `import` statements bind.
@@ -137,6 +140,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
             summary: Summary::default(),
             place: Place::Statement,
             string_end: None,
+            notable: calls::NOTABLE.clone(),
             launchers: heapless::Vec::new(),
             packages: heapless::Vec::new(),
             exec: None,
@@ -150,11 +154,16 @@ impl<'a, 'r> Scanner<'a, 'r> {
     fn code(&mut self) {
         let mut before = [Token::Newline; 2];
         let mut line_start = self.lexer.offset();
+        let mut next_notable = None;
         loop {
-            let token = self.lexer.next_inlined();
+            if next_notable.is_none_or(|at| at < self.lexer.offset()) {
+                next_notable = Some(self.lexer.skip_towards(|word| self.notable.passes(word)));
+            }
+            let token = self.lexer.next();
             match token {
                 Token::End => return,
                 Token::Newline => line_start = self.lexer.offset(),
+                Token::Word(word) if !self.notable.passes(word) => {}
                 Token::Word(b"import") => self.import(),
                 Token::Word(b"from") => self.import_from(),
                 Token::Word(b"pytest_plugins") => self.plugins(),
@@ -197,6 +206,7 @@ impl<'a, 'r> Scanner<'a, 'r> {
                 && !self.packages.contains(&top)
             {
                 _ = self.packages.push(top);
+                self.notable.add(top);
             }
             let mut name = Dotted::new();
             let complete = self.dotted(&mut name);
