@@ -146,3 +146,16 @@ fn what_can_load_anything() {
     check(&sources, EVERYTHING);
     assert_eq!(dependencies(b"i\0m\0p\0o\0r\0t\0"), EVERYTHING);
 }
+
+#[test]
+fn skipping_idle_code_keeps_brackets_and_context() {
+    let idle = "total = f(a[1], {2: b}) * (c +\n  d) ** e\n".repeat(3);
+    let sources = [
+        format!("{idle}import app.a\n{idle}"),
+        format!("x = g({idle}, importlib . import_module ('app.a'))"),
+        format!("{idle}def import_module(name): pass\n{idle}'import lone'\nimport app.a"),
+    ];
+    check(&sources.each_ref().map(String::as_str), "a");
+    // A bracket that is never closed leaves the rest of the file unknown.
+    check(&[&format!("x = [{idle}{idle}")], "a b types lone gen");
+}

@@ -13,3 +13,4 @@ mod running;
 mod snapshots;
 #[path = "../support/mod.rs"]
 pub mod support;
+mod threads;
