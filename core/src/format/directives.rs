@@ -110,8 +110,9 @@ fn header_name(text: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// The text before `end`, if that is on the same line.
+/// The text before `end`, if that is on the same line and near enough for a path.
 fn until<'a>(text: &'a [u8], end: &[u8]) -> Option<&'a [u8]> {
+    let text = &text[..text.len().min(crate::path::MAX_BYTES + end.len())];
     let line = &text[..memchr::memchr(b'\n', text).unwrap_or(text.len())];
     Some(&line[..memmem::find(line, end)?])
 }
