@@ -24,7 +24,7 @@ use crate::storage::Arena;
 pub const SECTION: [u8; 4] = *b"BASE";
 
 /// Changes whenever equal inputs would give other records or other digests.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 /// What a record is about. The letters are stored.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -37,6 +37,10 @@ pub(super) enum Mark {
     NamedDirectory,
     /// It embeds a file whose name cannot be worked out.
     EmbedsUnknown,
+    /// A source that has been searched for strings with a zero byte inside.
+    Searched,
+    /// A source that may spell such a string, or an object made from one.
+    HoldsZero,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]

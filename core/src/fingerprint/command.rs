@@ -289,7 +289,7 @@ impl Reader<'_, '_, '_> {
 
     /// Opens a file that the link read, and takes on any doubt about it.
     pub(super) fn open(&mut self, path: &[u8], arena: &mut Arena<'_>) -> Result<u32, Full> {
-        let input = self.inputs.open(path, self.link.optimisation, arena)?;
+        let input = self.inputs.open(path, self.link.literals, arena)?;
         let entry = self.inputs.entries[input as usize];
         self.command.doubt.add(entry.doubt);
         // A shared library is read anew whenever the program starts.

@@ -3,7 +3,7 @@
 use super::inputs::{Input, Inputs};
 use super::layout::collect;
 use super::store::{Global, Span, claim};
-use super::{Optimisation, RandomAccess, Refusal, Stream};
+use super::{Literals, RandomAccess, Refusal, Stream};
 use crate::format::elf::{self, Header, Section, Symbol, malformed, sh};
 use crate::path::{self, PathBuf};
 use crate::profile::Full;
@@ -271,7 +271,7 @@ impl Inputs<'_> {
                 .map(|rest| rest.strip_prefix(b"/").unwrap_or(rest));
             let directory = PathBuf::join(path::parent(&origin), relative.unwrap_or(directory));
             let Some(path) = directory.and_then(|d| self.existing(&d, name)) else { continue };
-            let library = self.open(&path, &|_| Optimisation::Unknown, arena)?;
+            let library = self.open(&path, &|_, _| Literals::Lumped, arena)?;
             let entry = &self.entries[library as usize];
             if entry.kind != Input::IMAGE || entry.machine == self.entries[user as usize].machine {
                 return self.lists.push(library).map(drop);

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::store::{NONE, Span, Store};
-use super::{Optimisation, RandomAccess, Refusal, Roots};
+use super::{LiteralsOf, RandomAccess, Refusal, Roots};
 use crate::files::ReadError;
 use crate::format::elf::{self, Header, Role, archive};
 use crate::path::{self, PathBuf};
@@ -114,7 +114,7 @@ impl<'m> Inputs<'m> {
     pub(super) fn open(
         &mut self,
         path: &[u8],
-        optimisation: &dyn Fn(&[u8]) -> Optimisation,
+        literals: LiteralsOf<'_>,
         arena: &mut Arena<'_>,
     ) -> Result<u32, Full> {
         if let Some(id) = self.paths.find(path) {
@@ -125,7 +125,7 @@ impl<'m> Inputs<'m> {
         if id as usize == self.entries.len() {
             let mut input = Input { module: NONE, ..Input::zeroed() };
             let first = self.store.objects.len();
-            if let Err(refusal) = self.read(path, &mut input, optimisation(path), arena.scratch()) {
+            if let Err(refusal) = self.read(path, &mut input, literals, arena.scratch()) {
                 input.doubt.add(self.doubt(path, refusal)?);
             }
             input.objects = Span::since(first, &self.store.objects);
@@ -149,7 +149,7 @@ impl<'m> Inputs<'m> {
         &mut self,
         path: &[u8],
         input: &mut Input,
-        optimisation: Optimisation,
+        literals: LiteralsOf<'_>,
         mut arena: Arena<'_>,
     ) -> Result<(), Refusal> {
         input.modified_ns = self.files.stat(path).ok_or(ReadError::Missing)?.modified_ns;
@@ -158,7 +158,7 @@ impl<'m> Inputs<'m> {
         let head = &head[..len];
         if archive::is_archive(head) {
             input.kind = Input::ARCHIVE;
-            return self.read_archive(path, input, optimisation, arena);
+            return self.read_archive(path, input, literals, arena);
         }
         if elf::is_elf(head) {
             let header = Header::parse(head)?;
@@ -172,14 +172,14 @@ impl<'m> Inputs<'m> {
         }
         input.kind = Input::OBJECT;
         let (name, bytes) = (self.store.keep(&[path])?, arena.load(self.files, path)?);
-        self.store.add_object(name, bytes, optimisation, self.roots, &mut arena)
+        self.store.add_object(name, bytes, literals(path, b""), self.roots, &mut arena)
     }
 
     fn read_archive(
         &mut self,
         path: &[u8],
         input: &mut Input,
-        optimisation: Optimisation,
+        literals: LiteralsOf<'_>,
         mut arena: Arena<'_>,
     ) -> Result<(), Refusal> {
         let mut reader = archive::Reader::new(arena.load(self.files, path)?);
@@ -191,7 +191,8 @@ impl<'m> Inputs<'m> {
                 None => self.thin_member(path, member.name, input, &mut arena),
             };
             let added = bytes.and_then(|bytes| {
-                self.store.add_object(name, bytes, optimisation, self.roots, &mut arena)
+                let literals = literals(path, path::file_name(member.name));
+                self.store.add_object(name, bytes, literals, self.roots, &mut arena)
             });
             if let Err(refusal) = added {
                 input.doubt.add(self.doubt(member.name, refusal)?);

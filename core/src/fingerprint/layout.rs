@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Refusal;
-use super::literals::Pool;
+use super::literals::{Pool, Use};
 use super::store::{NONE, Span};
 use crate::format::elf::machine::Machine;
 use crate::format::elf::{self, Relocation, Role, Section, Symbol, frames, malformed, sh, stt};
@@ -197,7 +197,7 @@ impl<'a> Layout<'a> {
         Ok(())
     }
 
-    /// Cuts the plain `.rodata` of an unoptimised object into literals, if every reference to it
+    /// Cuts the plain `.rodata` of an object into its separable literals, if every reference to it
     /// can be placed. Returns that section's index too.
     pub(super) fn pool<'s>(&self, arena: &mut Arena<'s>) -> Result<Option<(u32, Pool<'s>)>, Refusal>
     where
@@ -220,15 +220,17 @@ impl<'a> Layout<'a> {
         let inside =
             |offset: u64| u32::try_from(offset).ok().filter(|&o| o as usize <= bytes.len());
         let room = self.relocations.len() + self.symbols.len();
-        let mut starts = arena.table_of(profile::REFERENCES, room)?;
+        let mut uses = arena.table_of(profile::REFERENCES, room)?;
         let mut objects = arena.table_of(profile::SYMBOLS, self.symbols.len())?;
         for symbol in self.symbols.iter().filter(|s| s.section == index as u32 && s.size > 0) {
             let bounds = inside(symbol.value).zip(inside(symbol.value.saturating_add(symbol.size)));
             let (start, end) = bounds.ok_or(malformed("symbols inside their sections"))?;
-            starts.push(start)?;
+            uses.push(Use { offset: start, user: NONE, kind: NONE })?;
             objects.push([start, end])?;
         }
-        for piece in self.pieces.iter().filter(|piece| !piece.relocations.is_empty()) {
+        for (user, piece) in
+            (0..).zip(self.pieces.iter()).filter(|(_, p)| !p.relocations.is_empty())
+        {
             let code = self.file.data(&self.sections[piece.section as usize])?;
             for relocation in piece.relocations.of(&self.relocations) {
                 let symbol = &self.symbols[relocation.symbol as usize];
@@ -236,11 +238,11 @@ impl<'a> Layout<'a> {
                     let aim = self.machine.aim(relocation, code);
                     let offset = aim.and_then(|aim| symbol.value.checked_add_signed(aim.distance));
                     let Some(offset) = offset.and_then(inside) else { return Ok(None) };
-                    starts.push(offset)?;
+                    uses.push(Use { offset, user, kind: relocation.kind })?;
                 }
             }
         }
-        Ok(Some((index as u32, Pool::new(bytes, starts.into_slice(), objects.into_slice()))))
+        Ok(Some((index as u32, Pool::new(bytes, uses.into_slice(), objects.into_slice()))))
     }
 
     /// The name of the source file, if the compiler recorded it.

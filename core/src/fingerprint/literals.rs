@@ -3,10 +3,19 @@
 //! In a mergeable section the bounds are the linker's own. GCC without optimisation puts literals
 //! side by side in a plain `.rodata` instead; there the bounds come from where references point.
 
+use bytemuck::{Pod, Zeroable};
+
+use super::store::NONE;
 use crate::format::elf::{Section, sh};
 
-/// Some bytes, and how far into them a reference points.
-pub(super) type Literal<'a> = (&'a [u8], usize);
+/// What a reference can read.
+pub(super) struct Literal<'a> {
+    pub(super) bytes: &'a [u8],
+    /// How far into them it points.
+    pub(super) distance: usize,
+    /// The literal before, if the reference may be a way to that.
+    pub(super) preceding: &'a [u8],
+}
 
 /// The entry of a mergeable section that holds `offset`, or `size` bytes from it if that is more.
 pub(super) fn merged<'a>(
@@ -24,63 +33,102 @@ pub(super) fn merged<'a>(
         end += width * bytes[start..].chunks_exact(width).take_while(is_text).count();
         start -= width * bytes[..start].rchunks_exact(width).take_while(is_text).count();
     }
-    Some((bytes.get(start..end.max(offset.checked_add(size)?))?, offset - start))
+    let bytes = bytes.get(start..end.max(offset.checked_add(size)?))?;
+    Some(Literal { bytes, distance: offset - start, preceding: b"" })
+}
+
+/// A reference to a plain `.rodata`, or the start of a named object in it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Use {
+    pub(super) offset: u32,
+    /// The piece that refers, or [`NONE`] for a name.
+    pub(super) user: u32,
+    /// The type of its relocation.
+    pub(super) kind: u32,
 }
 
 /// A plain `.rodata`, cut into literals.
 pub(super) struct Pool<'a> {
     bytes: &'a [u8],
-    /// Where literals start, in order.
-    cuts: &'a [u32],
-    /// The bounds of named objects, in order.
-    named: &'a [[u32; 2]],
+    /// Where literals start, in order. The user is [`NONE`] unless it is the literal's only one.
+    cuts: &'a [Use],
 }
 
 impl<'a> Pool<'a> {
-    /// `starts` holds the offset of every reference and every named object, none past the end.
+    /// `named` holds the bounds of the named objects. No use lies past the end of `bytes`.
     ///
     /// A reference may point into the middle of a constant, so it starts a literal only if it
-    /// follows a NUL and has a C string on one side.
-    pub(super) fn new(bytes: &'a [u8], starts: &'a mut [u32], named: &'a mut [[u32; 2]]) -> Self {
-        starts.sort_unstable();
+    /// follows a NUL, has a C string on one side and does not split a wide string.
+    pub(super) fn new(bytes: &'a [u8], uses: &'a mut [Use], named: &mut [[u32; 2]]) -> Self {
+        uses.sort_unstable();
         named.sort_unstable();
-        let (mut kept, mut before) = (0, 0);
-        for index in 0..starts.len() {
-            let at = starts[index] as usize;
-            if at == before {
-                continue;
-            }
-            let later = starts[index..].iter().map(|&start| start as usize).find(|&next| next > at);
-            let beside_string = is_string(&bytes[before..at])
-                || is_string(&bytes[at..later.unwrap_or(bytes.len())]);
+        let (mut kept, mut before, mut index) = (0usize, 0, 0);
+        while let Some(&first) = uses.get(index) {
+            let same = uses[index..].iter().take_while(|other| other.offset == first.offset);
+            let same = &uses[index..index + same.count()];
+            // Some machines load an address in two steps, each with a relocation of its own type.
+            let is_one = same.is_sorted_by(|a, b| a.user == b.user && a.kind != b.kind);
+            index += same.len();
+            let at = first.offset as usize;
+            let later = uses.get(index).map_or(bytes.len(), |next| next.offset as usize);
             let is_cut = match last_named(named, at) {
+                _ if at == 0 => false,
                 Some([start, _]) if start == at => true,
                 Some([_, end]) if at < end => false,
                 Some([_, end]) if before < end => true,
-                _ => bytes[at - 1] == 0 && beside_string,
+                _ => {
+                    bytes[at - 1] == 0
+                        && (is_string(&bytes[before..at]) || is_string(&bytes[at..later]))
+                        && !splits_wide_string(bytes, before, at)
+                }
             };
             if is_cut {
-                starts[kept] = at as u32;
+                uses[kept] = Use { user: if is_one { first.user } else { NONE }, ..first };
                 kept += 1;
+            } else if let Some(last) = kept.checked_sub(1) {
+                uses[last].user = NONE;
             }
             before = at;
         }
-        Pool { bytes, cuts: &starts[..kept], named }
+        Pool { bytes, cuts: &uses[..kept] }
     }
 
-    /// The literal at `offset`, without the padding that follows it.
+    /// The literal at `offset`.
     pub(super) fn literal(&self, offset: usize) -> Literal<'a> {
-        let after = self.cuts.partition_point(|&cut| cut as usize <= offset);
-        let mut start = after.checked_sub(1).map_or(0, |index| self.cuts[index] as usize);
-        let end = self.cuts.get(after).map_or(self.bytes.len(), |&cut| cut as usize);
-        // The address just past an array is a way to reach that array.
-        if let Some([first, last]) = last_named(self.named, offset.saturating_sub(1))
-            && last == offset
-        {
-            start = start.min(first);
-        }
-        (without_padding(&self.bytes[start..end]), offset - start)
+        let index = self.cuts.partition_point(|cut| cut.offset as usize <= offset);
+        let (start, bytes) = self.nth(index);
+        // A literal's address is also the end of the one before. GCC emits none that nothing uses,
+        // so a lone reference means its own, unless that is only the tail of a wide string.
+        let looks_back = |&cut: &usize| {
+            bytes.is_empty() || starts_wide(bytes) || offset == start && self.cuts[cut].user == NONE
+        };
+        let preceding =
+            index.checked_sub(1).filter(looks_back).map_or(&[][..], |at| self.nth(at).1);
+        Literal { bytes, distance: offset - start, preceding }
     }
+
+    /// Where a literal starts, and its bytes without the padding that follows them.
+    fn nth(&self, index: usize) -> (usize, &'a [u8]) {
+        let start = index.checked_sub(1).map_or(0, |cut| self.cuts[cut].offset as usize);
+        let end = self.cuts.get(index).map_or(self.bytes.len(), |cut| cut.offset as usize);
+        (start, without_padding(&self.bytes[start..end]))
+    }
+}
+
+/// Whether `before` and `at` may point to characters of the same 32-bit string.
+fn splits_wide_string(bytes: &[u8], before: usize, at: usize) -> bool {
+    let units = bytes[before..].as_chunks::<4>().0;
+    let length = units.iter().take_while(|unit| starts_wide(*unit)).count();
+    (before | at).is_multiple_of(4)
+        && at < before + 4 * length
+        && units.get(length) == Some(&[0; 4])
+}
+
+/// Whether `bytes`, padded with zeros, start with a 32-bit character.
+fn starts_wide(bytes: &[u8]) -> bool {
+    let unit = bytes.iter().take(4).rfold(0, |unit, &byte| unit << 8 | u32::from(byte));
+    (1..=char::MAX.into()).contains(&unit)
 }
 
 /// The last named object that starts at or before `offset`.

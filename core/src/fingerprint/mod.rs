@@ -44,14 +44,19 @@ pub trait RandomAccess: Files {
     fn is_executable(&self, path: &[u8]) -> bool;
 }
 
-/// What is known of how a file on a link line was compiled.
+/// Whether the literals in an object's plain `.rodata` can be told apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Optimisation {
-    /// All of it without optimisation, so its code names each literal directly.
-    Off,
-    /// Any other way, or nobody knows.
-    Unknown,
+pub enum Literals {
+    /// It was compiled without optimisation, so its code names each literal directly, and none of
+    /// its narrow or 16-bit strings has a zero byte inside.
+    Separable,
+    /// It was compiled in any other way, or nobody knows.
+    Lumped,
 }
+
+/// Tells the [`Literals`] of the object at an absolute path, or of the archive member there that
+/// has the file name which follows. For an object that name is empty.
+pub type LiteralsOf<'a> = &'a dyn Fn(&[u8], &[u8]) -> Literals;
 
 /// One run of the linker.
 #[derive(Clone, Copy)]
@@ -62,8 +67,8 @@ pub struct Link<'a> {
     pub directory: &'a [u8],
     /// The words of the command, each ended by a NUL.
     pub words: &'a [u8],
-    /// Tells how the object or archive at an absolute path was compiled.
-    pub optimisation: &'a dyn Fn(&[u8]) -> Optimisation,
+    /// What is known of the objects that it read.
+    pub literals: LiteralsOf<'a>,
 }
 
 /// A file that [`Programs`] has seen.

@@ -3,7 +3,7 @@
 use super::layout::{Layout, Piece};
 use super::literals::{self, Literal, Pool};
 use super::store::{Atom, Global, NONE, Object, Reference, Span, Store, Target};
-use super::{Optimisation, Refusal, Roots, Stream};
+use super::{Literals, Refusal, Roots, Stream};
 use crate::format::elf::machine::Machine;
 use crate::format::elf::{self, Relocation, Section, Symbol, frames, sh, stt};
 use crate::graph::Adjacency;
@@ -15,7 +15,7 @@ impl Store<'_> {
         &mut self,
         name: Span,
         bytes: &[u8],
-        optimisation: Optimisation,
+        literals: Literals,
         roots: Roots<'_>,
         arena: &mut Arena<'_>,
     ) -> Result<(), Refusal> {
@@ -27,9 +27,9 @@ impl Store<'_> {
             names[index] = self.intern(elf::string(layout.strings, symbol.name)?)?;
             self.globals.push(Global::new(names[index], symbol, layout.symbol_pieces[index]))?;
         }
-        let pool = match optimisation {
-            Optimisation::Off => layout.pool(&mut arena)?,
-            Optimisation::Unknown => None,
+        let pool = match literals {
+            Literals::Separable => layout.pool(&mut arena)?,
+            Literals::Lumped => None,
         };
         let (attachments, members) =
             (layout.attachments(&mut arena)?, members(&layout, &mut arena)?);
@@ -219,10 +219,11 @@ impl<'d> Digester<'d, '_> {
     ) -> Result<u32, Refusal> {
         let index = relocation.symbol as usize;
         let symbol = &self.layout.symbols[index];
-        if let Some(((literal, distance), addend, stored_bits)) = self.literal(relocation, bytes) {
+        if let Some((literal, addend, stored_bits)) = self.literal(relocation, bytes) {
             self.stream.word(NONE);
-            self.stream.long(addend.wrapping_add(distance as i64) as u64);
-            self.stream.portable(literal, self.roots);
+            self.stream.long(addend.wrapping_add(literal.distance as i64) as u64);
+            self.stream.portable(literal.bytes, self.roots);
+            self.stream.portable(literal.preceding, self.roots);
             return Ok(stored_bits);
         }
         if self.mentions[index][0] != piece {

@@ -6,7 +6,7 @@ use super::command::{Command, Step};
 use super::image::{self, Image, Listing};
 use super::inputs::{Doubt, Input, Inputs};
 use super::store::{self, Atom, Global, Span, claim};
-use super::{FileId, Link, Optimisation, Programs, Refusal, Stream};
+use super::{FileId, Link, LiteralsOf, Programs, Refusal, Stream};
 use crate::format::elf::machine::Machine;
 use crate::format::elf::{Header, Role, sh};
 use crate::glob;
@@ -63,7 +63,7 @@ impl<'m> Marks<'m> {
 impl Programs<'_> {
     /// Adds one link. Add every link of the build before asking for any closure.
     pub fn add_link(&mut self, link: &Link<'_>, mut arena: Arena<'_>) -> Result<FileId, Full> {
-        let output = self.inputs.open(link.output, link.optimisation, &mut arena)?;
+        let output = self.inputs.open(link.output, link.literals, &mut arena)?;
         let (marks, modules) = (&mut self.marks, &mut self.modules);
         self.inputs.with_image(output, arena.scratch(), |inputs, image, arena| {
             let module = resolve(link, output, image, inputs, marks, arena)?;
@@ -80,10 +80,10 @@ impl Programs<'_> {
     pub fn add_archive(
         &mut self,
         path: &[u8],
-        optimisation: Optimisation,
+        literals: LiteralsOf<'_>,
         mut arena: Arena<'_>,
     ) -> Result<FileId, Full> {
-        self.inputs.open(path, &|_| optimisation, &mut arena).map(FileId)
+        self.inputs.open(path, literals, &mut arena).map(FileId)
     }
 }
 

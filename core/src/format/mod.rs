@@ -1,5 +1,6 @@
 //! Readers of other people's formats. Each yields borrowed records and knows nothing of the graph.
 
+pub(crate) mod c_strings;
 pub(crate) mod cmake_script;
 pub(crate) mod ctest;
 pub(crate) mod directives;

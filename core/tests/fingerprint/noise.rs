@@ -84,6 +84,28 @@ int main(void) { const int *end = table + 3; return end[-1]; }"#;
 }
 
 #[test]
+fn a_pointer_into_a_literal_or_past_it_hides_nothing() {
+    let sources = r#"
+-- main.c
+#include <wchar.h>
+#define WIDE L"abc"
+#define TEXT "text one"
+const wchar_t *middle(void) { return WIDE + 1; }
+int whole(void) { return wcslen(WIDE); }
+const char *start(void) { return TEXT; }
+const char *next(void) { return "next"; }
+const char *end(void) { return TEXT + sizeof TEXT; }
+const char *unused(void) { return "unused"; }
+const wchar_t *tail(void) { return L"xyz" + 1; }
+int main(void) { return whole() + end()[-2] + tail()[-1]; }"#;
+    Project::new(sources, &format!("gcc -O0 {SECTIONS} -c main.c\ngcc -o t main.o")).check(&[
+        ("abc", "abd", Differs),
+        ("text one", "text two", Differs),
+        ("xyz", "wyz", Differs),
+    ]);
+}
+
+#[test]
 fn swapping_what_two_references_lead_to_counts() {
     let sources = "\
 -- main.c

@@ -10,7 +10,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use testsift_core::files::{Entry, Files, ReadError, Stat};
-use testsift_core::fingerprint::{Link, Optimisation, Print, Programs, RandomAccess, Roots, Scope};
+use testsift_core::fingerprint::{Link, Literals, Print, Programs, RandomAccess, Roots, Scope};
 use testsift_core::profile::Profile;
 use testsift_core::storage::Arena;
 
@@ -132,9 +132,9 @@ impl Project {
         let root = self.root.as_os_str().as_bytes();
         let roots = Roots::new(root, root);
         let mut programs = Programs::new(&Disk, roots, &mut arena).unwrap();
-        let optimisation = match self.steps.iter().any(|step| step.contains(" -O0 ")) {
-            true => Optimisation::Off,
-            false => Optimisation::Unknown,
+        let literals = match self.steps.iter().any(|step| step.contains(" -O0 ")) {
+            true => Literals::Separable,
+            false => Literals::Lumped,
         };
         let mut last = None;
         for step in self.steps.iter().filter(|step| !step.contains(" -c ")) {
@@ -145,7 +145,7 @@ impl Project {
                 output: output.as_os_str().as_bytes(),
                 directory: root,
                 words: words.as_bytes(),
-                optimisation: &|_| optimisation,
+                literals: &|_, _| literals,
             };
             last = Some(programs.add_link(&link, arena.scratch()).unwrap());
         }

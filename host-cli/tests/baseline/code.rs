@@ -31,6 +31,35 @@ fn a_function_selects_the_tests_that_reach_it() {
     }
 }
 
+/// Without optimisation, the objects of `"ab\0cd"` are those of the two literals `"ab"` and `"cd"`.
+#[test]
+fn a_zero_inside_a_string_does_not_end_it() {
+    let text = r#"
+add_library(lib zero.c clean.c)
+target_include_directories(lib PRIVATE .)
+check(across lib)
+check(plain lib)
+-- names.h
+#define NAMES "ab\0cd"
+-- zero.c
+#include <names.h>
+const char *names(void) { return NAMES; }
+const char *second(void) { return NAMES + 3; }
+-- clean.c
+const char *used(void) { return "ab"; }
+const char *spare(void) { return "cd"; }
+-- across.c
+const char *names(void); int main(void) { return names()[4] != 'd'; }
+-- plain.c
+const char *used(void); int main(void) { return used()[1] != 'b'; }"#;
+    for options in [NINJA, MAKE] {
+        let project = Project::sample(text, options);
+        project.check(("clean.c", "cd", "longer"), &[]);
+        project.check(("names.h", "cd", "ce"), &["across"]);
+        assert_eq!(project.failing(), ["across"]);
+    }
+}
+
 #[test]
 fn firmware_on_an_emulated_cortex_m() {
     let options = [

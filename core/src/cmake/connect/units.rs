@@ -56,6 +56,8 @@ impl Connector<'_, '_, '_, '_> {
             self.report_missing_input(id, input)?;
         }
 
+        self.note_zeros(rule.output, &inputs, arena.scratch());
+
         let object_ns = self.paths.modified(rule.output);
         if object_ns.is_none() {
             self.mark_outdated(id);

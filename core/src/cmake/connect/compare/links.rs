@@ -1,13 +1,13 @@
 //! Hands each target's link step to the fingerprints, as the build tool would run it.
 
 use super::Comparer;
-use crate::cmake::model::{RuleId, TargetId, TargetType};
+use crate::cmake::model::{RuleId, TargetId};
 use crate::cmake::paths::PathId;
 use crate::cmake::problem::{Problem, Result};
-use crate::fingerprint::{FileId, Link, Optimisation, Programs, Stream};
+use crate::fingerprint::{FileId, Link, LiteralsOf, Programs, Stream};
 use crate::format::shell::{Token, Word, Words};
 use crate::profile::{self, Full};
-use crate::storage::{Arena, Interner, Table};
+use crate::storage::{Arena, Table};
 
 impl Comparer<'_, '_, '_, '_, '_> {
     /// The rule that links or archives the target. A shared library's artifact is a link to its
@@ -34,47 +34,13 @@ impl Comparer<'_, '_, '_, '_, '_> {
         build.lists.paths(build[rule].inputs).find(|&input| paths.file_name(input) == b"link.txt")
     }
 
-    /// The paths of the objects and archives that were compiled without optimisation.
-    pub(super) fn unoptimised<'s>(&self, arena: &mut Arena<'s>) -> Result<Interner<'s>, Full> {
-        let (build, paths, steps) =
-            (self.connector.build, &self.connector.paths, &self.connector.steps);
-        let optimises = arena.filled(build.targets.len(), 0u8)?;
-        for id in build.target_ids() {
-            let mut flags =
-                build.texts(build[id].compile_flags).flat_map(|text| text.split(|&b| b == b' '));
-            let hides = |flag: &[u8]| flag.starts_with(b"@") || flag == b"-fsection-anchors";
-            optimises[id.index()] =
-                flags.any(|flag| flag.starts_with(b"-O") && flag != b"-O0" || hides(flag)).into();
-        }
-        let is_plain = |rule: RuleId| {
-            let owner = steps[rule.index()].owner.some();
-            build[rule].source != PathId::NONE
-                && owner.is_some_and(|owner| optimises[owner.index()] == 0)
-        };
-        let mut found = Interner::new(arena, profile::BUILD_RULES, profile::BUILD_PATH_BYTES)?;
-        for rule in (0..build.rules.len() as u32).map(RuleId::at).filter(|&rule| is_plain(rule)) {
-            found.intern(paths.text(build[rule].output))?;
-        }
-        for id in build.target_ids().filter(|&id| build[id].kind() == TargetType::StaticLibrary) {
-            let Some(rule) = self.link_rule(id).map(|rule| &build[rule]) else { continue };
-            let mut members = build
-                .lists
-                .paths(rule.inputs)
-                .filter(|&input| !self.connector.is_bookkeeping(input));
-            if members.all(|member| paths[member].rule.some().is_some_and(is_plain)) {
-                found.intern(paths.text(rule.output))?;
-            }
-        }
-        Ok(found)
-    }
-
     /// Adds the link of a program or a shared library. `rest` receives any other commands that
     /// the toolchain runs in the same step.
     pub(super) fn add_link(
         &mut self,
         id: TargetId,
         programs: &mut Programs<'_>,
-        optimisation: &dyn Fn(&[u8]) -> Optimisation,
+        literals: LiteralsOf<'_>,
         rest: &mut Stream,
         mut arena: Arena<'_>,
     ) -> Result<FileId> {
@@ -108,7 +74,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         let words = &words[link.ok_or(Problem::Other("its link command names no output"))?];
         let paths = &self.connector.paths;
         let (output, directory) = (paths.text(build[rule].output), paths.text(directory));
-        Ok(programs.add_link(&Link { output, directory, words, optimisation }, arena)?)
+        Ok(programs.add_link(&Link { output, directory, words, literals }, arena)?)
     }
 
     /// Adds a word of a command, with any path that the evidence recorded elsewhere moved here.

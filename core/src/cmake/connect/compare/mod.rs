@@ -5,6 +5,7 @@
 //! through the compiler, the linker, a generator or the configure step, and nothing else.
 
 mod links;
+mod literals;
 mod narrow;
 mod outputs;
 mod programs;

@@ -13,7 +13,7 @@ use crate::cmake::model::{TargetId, TargetType};
 use crate::cmake::paths::PathId;
 use crate::cmake::problem::{Problem, Result};
 use crate::files::Entry;
-use crate::fingerprint::{Closure, FileId, Optimisation, Print, Programs, Scope, Stream};
+use crate::fingerprint::{Closure, FileId, LiteralsOf, Print, Programs, Scope, Stream};
 use crate::format::shell::Word;
 use crate::graph::{Edge, Flags, Kind, NodeId, Via};
 use crate::ledger::GapKind;
@@ -36,11 +36,8 @@ impl Comparer<'_, '_, '_, '_, '_> {
         let build = self.connector.build;
         let mut arena = arena.scratch();
         let mut programs = Programs::new(self.request.files, self.roots, &mut arena)?;
-        let unoptimised = self.unoptimised(&mut arena)?;
-        let optimisation = |path: &[u8]| match unoptimised.find(path) {
-            Some(_) => Optimisation::Off,
-            None => Optimisation::Unknown,
-        };
+        let separable = self.separable(&mut arena)?;
+        let literals = |path: &[u8], member: &[u8]| separable.of(path, member);
         let commands = self.commands(&mut arena)?;
         let mut linked = arena.table(profile::BUILD_TARGETS)?;
         for (target, &commands) in build.target_ids().zip(commands) {
@@ -49,7 +46,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
                 TargetType::Utility => Ok(self.compare_commands(target, commands)?),
                 TargetType::StaticLibrary | TargetType::ObjectLibrary => {
                     self.compare_commands(target, commands)?;
-                    self.compare_objects(target, &mut programs, &optimisation, arena.scratch())
+                    self.compare_objects(target, &mut programs, &literals, arena.scratch())
                 }
                 TargetType::Executable | TargetType::Loadable => {
                     let mut stream = Stream::new();
@@ -57,7 +54,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
                     let file = self.add_link(
                         target,
                         &mut programs,
-                        &optimisation,
+                        &literals,
                         &mut stream,
                         arena.scratch(),
                     );
@@ -119,7 +116,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         &mut self,
         target: TargetId,
         programs: &mut Programs<'_>,
-        optimisation: &dyn Fn(&[u8]) -> Optimisation,
+        literals: LiteralsOf<'_>,
         mut arena: Arena<'_>,
     ) -> Result<()> {
         let (build, mut stream) = (self.connector.build, Stream::new());
@@ -127,7 +124,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         self.check_archive(target)?;
         for artifact in build.lists.paths(build[target].artifacts) {
             let path = self.connector.paths.text(artifact);
-            let file = programs.add_archive(path, optimisation(path), arena.scratch())?;
+            let file = programs.add_archive(path, literals, arena.scratch())?;
             match programs.contents(file) {
                 Some(print) => stream.put(&print),
                 None => stream.put(
