@@ -101,6 +101,11 @@ pub(super) enum Op {
     CountUp,
     /// `AddUnsignedImm`, and at once the `IfLtUnsigned` after it.
     CountUpUnsigned,
+    /// These do what their names start with, and at once the `Jump` after it: the end of a branch.
+    ConstAndJump,
+    MoveAndJump,
+    CompareImmAndJump,
+    AddImmAndJump,
     /// `ByteGet` of the registers that `b` packs, which goes to `c` if there is no such byte.
     ByteOrJump,
     /// Calls the code at `c`. Its frame starts at `a`, where its arguments are and its result goes.
@@ -141,7 +146,12 @@ impl Op {
         self as u8 <= Op::Box as u8
     }
 
-    fn is_branch(self) -> bool {
+    /// Before linking, whether it goes either to `c` or on.
+    pub(super) fn is_conditional(self) -> bool {
+        self.is_branch() || self == Op::ByteOrJump
+    }
+
+    pub(super) fn is_branch(self) -> bool {
         (Op::Branch as u8..=Op::BranchUnsignedImm as u8).contains(&(self as u8))
     }
 }

@@ -1,12 +1,18 @@
 //! The last pass over the code: resolves calls, and makes jumps and branches cheaper.
 
 use super::code::orderings::{EQUAL, GREATER, LESS};
-use super::code::{Instr, Op};
+use super::code::{Instr, Op, with_orderings};
 
-/// `addresses` are those of the functions, by declaration.
-pub(super) fn link(code: &mut [Instr], addresses: &[u32]) {
+/// `addresses` are those of the functions, by declaration. `entered` is a zero for each instruction.
+pub(super) fn link(code: &mut [Instr], addresses: &[u32], entered: &mut [u8]) {
+    for jump in code.iter().filter(|instr| instr.op() == Op::Jump || instr.op().is_conditional()) {
+        entered[jump.low_c()] = 1;
+    }
     // Backwards, so that a forward jump finds its target already done.
     for at in (0..code.len()).rev() {
+        if code[at].op().is_conditional() && entered[at + 1] == 0 {
+            skip_detour(code, at);
+        }
         let instr = code[at];
         code[at] = match instr.op() {
             Op::Call => Instr { c: addresses[instr.c as usize], ..instr },
@@ -14,15 +20,44 @@ pub(super) fn link(code: &mut [Instr], addresses: &[u32]) {
                 let next = if instr.op() == Op::Nop { at + 1 } else { instr.c as usize };
                 if next > at { shortcut(instr, code[next]) } else { instr }
             }
-            Op::Branch | Op::BranchUnsigned | Op::BranchImm | Op::BranchUnsignedImm => {
-                specialised(instr)
+            op if op.is_branch() => specialised(instr),
+            op => {
+                let fused = code.get(at + 1).and_then(|next| fused(op, next.op()));
+                Instr { op: fused.unwrap_or(op) as u8, ..instr }
             }
-            Op::AddImm if code[at + 1].op() == Op::IfLt => Instr { op: Op::CountUp as u8, ..instr },
-            Op::AddUnsignedImm if code[at + 1].op() == Op::IfLtUnsigned => {
-                Instr { op: Op::CountUpUnsigned as u8, ..instr }
-            }
-            _ => instr,
         };
+    }
+}
+
+/// The operation that does `first` and goes straight on to the `second` after it.
+fn fused(first: Op, second: Op) -> Option<Op> {
+    Some(match (first, second) {
+        (Op::AddImm, Op::IfLt) => Op::CountUp,
+        (Op::AddUnsignedImm, Op::IfLtUnsigned) => Op::CountUpUnsigned,
+        (Op::Const, Op::Jump) => Op::ConstAndJump,
+        (Op::Move, Op::Jump) => Op::MoveAndJump,
+        (Op::CompareImm, Op::Jump) => Op::CompareImmAndJump,
+        (Op::AddImm, Op::Jump) => Op::AddImmAndJump,
+        _ => return None,
+    })
+}
+
+/// Leads the branch at `at` past a target that only charges steps. The branch charges them itself,
+/// and the instruction after it, which nothing else may lead to, gives them back.
+fn skip_detour(code: &mut [Instr], at: usize) {
+    let (branch, target) = (code[at], code[at].low_c());
+    let onward = match code[target].op() {
+        _ if target <= at => return,
+        Op::Nop => target as u32 + 1,
+        Op::Jump => code[target].c,
+        _ => return,
+    };
+    let steps = code[target].cost;
+    if let Some((cost, rest)) =
+        branch.cost.checked_add(steps).zip(code[at + 1].cost.checked_sub(steps))
+    {
+        code[at] = Instr { cost, c: with_orderings(onward, branch.orderings()), ..branch };
+        code[at + 1].cost = rest;
     }
 }
 

@@ -77,6 +77,11 @@ fn constant(operand: u32) -> u64 {
     operand as i32 as u64
 }
 
+#[inline(always)]
+fn wide_constant(instr: &Instr) -> u64 {
+    u64::from(instr.b) | u64::from(instr.c) << 32
+}
+
 /// Dividing by a power of two is common, and much slower than shifting.
 #[inline(always)]
 fn by_constant(
@@ -131,8 +136,15 @@ impl<'m> Machine<'m> {
                     }
                 };
             }
+            macro_rules! set_and_jump {
+                ($value:expr) => {{
+                    r[i.a()] = $value;
+                    i = fetch!();
+                    jump_if!(true);
+                }};
+            }
             match i.op() {
-                Op::Const => r[i.a()] = u64::from(i.b) | u64::from(i.c) << 32,
+                Op::Const => r[i.a()] = wide_constant(i),
                 Op::Move => r[i.a()] = r[i.b()],
                 Op::Compare => r[i.a()] = holds(i, compare_signed(r[i.low_c()], r[i.b()])),
                 Op::CompareImm => r[i.a()] = holds(i, compare_signed(r[i.low_c()], constant(i.b))),
@@ -187,10 +199,17 @@ impl<'m> Machine<'m> {
                     i = fetch!();
                     jump_if!(r[i.a()] < r[i.b()]);
                 }
+                Op::ConstAndJump => set_and_jump!(wide_constant(i)),
+                Op::MoveAndJump => set_and_jump!(r[i.b()]),
+                Op::CompareImmAndJump => {
+                    set_and_jump!(holds(i, compare_signed(r[i.low_c()], constant(i.b))))
+                }
+                Op::AddImmAndJump => set_and_jump!(signed(Add, r[i.b()], constant(i.c))?),
                 Op::ByteOrJump => {
                     let (bytes, index) = unpack(i.b);
                     let byte = self.heap.byte(r[bytes].into(), r[index]);
-                    (r[i.a()], r[i.a() + 1]) = (byte.is_some().into(), byte.unwrap_or(0).into());
+                    r[i.a()..][..2]
+                        .copy_from_slice(&[byte.is_some().into(), byte.unwrap_or(0).into()]);
                     jump_if!(byte.is_none());
                 }
                 Op::Call => {

@@ -133,11 +133,12 @@ fn compile<'m>(
         if frame_size > profile::SPX_FRAME_VALUES.capacity(profile) {
             return Err(profile::SPX_FRAME_VALUES.full(profile, frame_size));
         }
-        let code = compiler.asm.finish().ok_or(full)?;
-        link(code, addresses);
-        Ok(size_of_val(code))
+        Ok(size_of_val(compiler.asm.finish().ok_or(full)?))
     })?;
-    Ok(Compiled { code: bytemuck::cast_slice(code), frame_size, constant_bytes })
+    let code = bytemuck::cast_slice_mut(code);
+    let len = code.len();
+    link(code, addresses, arena.scratch().filled(len, 0)?);
+    Ok(Compiled { code, frame_size, constant_bytes })
 }
 
 impl<'r, 'a> Runner<'r, 'a> {
