@@ -1,20 +1,17 @@
-#!/usr/bin/env python3
-"""Times the Semaprax interpreter, with fuel on, against CPython on the same algorithms.
+"""The Semaprax interpreter, with fuel on, beside CPython and wasmi on the same algorithms.
 
-Usage: tests/bench/interpreter.py [TESTSIFT] [ROUNDS]
-
-Both sides run as whole processes, in turn. The Python that runs this script is the peer. Its
-answer is what the Semaprax test must equal, so a wrong answer is an error and not a time.
+Each runs as a whole process, from source text. The Python that runs this script is the peer, and its
+answer is what the other two must give.
 """
 
-import os
 import platform
-import subprocess
 import sys
-import tempfile
-import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import projects
+from timing import Bench, Command, Goal, Row, check, measure
 
 MAX_STEPS = "100000000"
 LARGE_PROJECT_FUNCTIONS = 65_536
@@ -22,16 +19,18 @@ LARGE_PROJECT_FUNCTIONS = 65_536
 
 @dataclass(frozen=True)
 class Algorithm:
-    """One computation in both languages. Each defines `answer()`."""
+    """One computation in all three languages. Each defines `answer()`."""
 
     name: str
     semaprax: str
     python: str
+    wasm: str
+    """Indexes and branches as the Semaprax does, but does not check for overflow."""
 
 
 ALGORITHMS = [
     Algorithm(
-        "recursion: Fibonacci of 32",
+        "recursion",
         """
 fn fib(n: i64) -> i64 { if n < 2 { n } else { fib(n - 1) + fib(n - 2) } }
 fn answer() -> i64 { fib(32) }
@@ -42,9 +41,17 @@ def fib(n):
 def answer():
     return fib(32)
 """,
+        """
+(func $fib (param $n i64) (result i64)
+  (if (result i64) (i64.lt_s (local.get $n) (i64.const 2))
+    (then (local.get $n))
+    (else (i64.add (call $fib (i64.sub (local.get $n) (i64.const 1)))
+                   (call $fib (i64.sub (local.get $n) (i64.const 2)))))))
+(func (export "answer") (result i64) (call $fib (i64.const 32)))
+""",
     ),
     Algorithm(
-        "loops: Collatz steps below 40,000",
+        "loops",
         """
 fn answer() -> i64 {
     let mut steps = 0;
@@ -67,9 +74,24 @@ def answer():
             steps += 1
     return steps
 """,
+        """
+(func (export "answer") (result i64) (local $steps i64) (local $start i64) (local $n i64)
+  (local.set $start (i64.const 1))
+  (loop $starts
+    (if (i64.ne (local.tee $n (local.get $start)) (i64.const 1))
+      (then (loop $step
+        (if (i64.eqz (i64.rem_s (local.get $n) (i64.const 2)))
+          (then (local.set $n (i64.div_s (local.get $n) (i64.const 2))))
+          (else (local.set $n (i64.add (i64.mul (i64.const 3) (local.get $n)) (i64.const 1)))))
+        (local.set $steps (i64.add (local.get $steps) (i64.const 1)))
+        (br_if $step (i64.ne (local.get $n) (i64.const 1))))))
+    (local.set $start (i64.add (local.get $start) (i64.const 1)))
+    (br_if $starts (i64.lt_s (local.get $start) (i64.const 40000))))
+  (local.get $steps))
+""",
     ),
     Algorithm(
-        "byte scanning: words in 60,000 bytes, 45 times",
+        "byte scanning",
         """
 fn words(text: borrow Slice<u8>) -> i64 {
     let mut count = 0;
@@ -116,6 +138,33 @@ def answer():
     text = bytes(32 if at * at % 7 == 1 else 101 for at in range(60000))
     return sum(words(text) for _ in range(45))
 """,
+        """
+(memory 1)
+(func $words (param $length i32) (result i64)
+  (local $count i64) (local $inside i32) (local $at i32) (local $value i32) (local $letter i32)
+  (loop $bytes
+    (local.set $value (i32.load8_u (local.get $at)))
+    (local.set $letter (if (result i32) (i32.ge_u (local.get $value) (i32.const 97))
+      (then (i32.le_u (local.get $value) (i32.const 122)))
+      (else (i32.const 0))))
+    (if (local.get $letter) (then (if (i32.eqz (local.get $inside))
+      (then (local.set $count (i64.add (local.get $count) (i64.const 1)))))))
+    (local.set $inside (local.get $letter))
+    (local.set $at (i32.add (local.get $at) (i32.const 1)))
+    (br_if $bytes (i32.lt_u (local.get $at) (local.get $length))))
+  (local.get $count))
+(func (export "answer") (result i64) (local $at i32) (local $total i64) (local $pass i32)
+  (loop $fill
+    (i32.store8 (local.get $at) (select (i32.const 32) (i32.const 101)
+      (i32.eq (i32.rem_u (i32.mul (local.get $at) (local.get $at)) (i32.const 7)) (i32.const 1))))
+    (local.set $at (i32.add (local.get $at) (i32.const 1)))
+    (br_if $fill (i32.lt_u (local.get $at) (i32.const 60000))))
+  (loop $passes
+    (local.set $total (i64.add (local.get $total) (call $words (i32.const 60000))))
+    (local.set $pass (i32.add (local.get $pass) (i32.const 1)))
+    (br_if $passes (i32.lt_s (local.get $pass) (i32.const 45))))
+  (local.get $total))
+""",
     ),
 ]
 
@@ -139,30 +188,6 @@ def write_project(directory: Path, functions: str, expected: str) -> None:
     (directory / "tests.spx").write_text(f"module tests;\n{functions}\n{main}\n")
 
 
-def timed(command: list[str]) -> tuple[float, float]:
-    """The CPU and wall seconds of a command that must succeed."""
-    started = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode != 0:
-        sys.exit(f"{command[:3]} exited with {child.returncode}")
-    return usage.ru_utime + usage.ru_stime, time.perf_counter() - started
-
-
-def best(commands: list[list[str]], rounds: int) -> list[tuple[float, float]]:
-    """The least CPU and wall time of each command, taking the commands in turn."""
-    samples = [[timed(command) for command in commands] for _ in range(rounds)]
-    return [
-        (min(cpu for cpu, _ in times), min(wall for _, wall in times))
-        for times in zip(*samples, strict=True)
-    ]
-
-
-def shown(times: tuple[float, float]) -> str:
-    return f"{times[0] * 1000:.0f} ms ({times[1] * 1000:.0f} ms)"
-
-
 def large_project() -> str:
     """Functions in a binary tree of calls, which the one test runs in full."""
     count = LARGE_PROJECT_FUNCTIONS - 3
@@ -173,25 +198,22 @@ def large_project() -> str:
     return "\n".join(functions)
 
 
-def main() -> None:
-    testsift = sys.argv[1] if len(sys.argv) > 1 else "target/release/testsift"
-    rounds = int(sys.argv[2]) if len(sys.argv) > 2 else 7
+def rows(bench: Bench) -> Iterator[Row]:
+    root = bench.fresh_directory("interpreter")
+    crate = ("--manifest-path", "tests/bench/wasmi/Cargo.toml", "--target-dir", "target")
+    wasmi = Command([projects.cargo_build(*crate) / "wasmi-peer", "answer.wat"], root)
+    test = Command([bench.testsift, "spx", "test", ".", "--max-steps", MAX_STEPS], root)
     peer = f"{platform.python_implementation()} {platform.python_version()}"
-    print(f"CPU time (wall time), best of {rounds}\n")
-    print(f"| Algorithm | testsift | {peer} | Times as fast, by CPU |\n|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as directory:
-        test = [testsift, "spx", "test", directory, "--max-steps", MAX_STEPS]
-        for algorithm in ALGORITHMS:
-            python = [sys.executable, "-I", "-S", "-c", algorithm.python + "print(answer())"]
-            expected = subprocess.check_output(python, text=True).strip()
-            write_project(Path(directory), algorithm.semaprax, expected)
-            ours, theirs = best([test, python], rounds)
-            ratio = theirs[0] / ours[0]
-            print(f"| {algorithm.name} | {shown(ours)} | {shown(theirs)} | {ratio:.1f} |")
-        write_project(Path(directory), large_project(), str(LARGE_PROJECT_FUNCTIONS - 3))
-        [times] = best([test], rounds)
-        print(f"\nChecking and running {LARGE_PROJECT_FUNCTIONS:,} functions: {shown(times)}")
-
-
-if __name__ == "__main__":
-    main()
+    for algorithm in ALGORITHMS:
+        script = algorithm.python + "print(answer())"
+        python = Command([sys.executable, "-I", "-S", "-c", script], root)
+        expected = python.output().strip()
+        write_project(root, algorithm.semaprax, expected)
+        (root / "answer.wat").write_text(f"(module {algorithm.wasm})")
+        check(wasmi.output().strip() == expected, f"wasmi's answer for {algorithm.name} is wrong")
+        ours, cpython, wasm = measure(bench, test, python, wasmi)
+        work = f"`spx test`, {algorithm.name}"
+        yield Row(work, ours, peer, cpython, Goal.times(1 / 3, cpython))
+        yield Row("the same", ours, "wasmi with fuel", wasm)
+    write_project(root, large_project(), str(LARGE_PROJECT_FUNCTIONS - 3))
+    yield Row(f"`spx test`, {LARGE_PROJECT_FUNCTIONS:,} functions", *measure(bench, test))

@@ -9,7 +9,9 @@ import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import baseline
 import cmake
+import interpreter
 import planning
 import projects
 import python
@@ -20,9 +22,11 @@ GROUPS: dict[str, Callable[[Bench], Iterator[Row]]] = {
     "ninja": cmake.ninja_rows,
     "makefiles": cmake.makefile_rows,
     "snapshot": cmake.snapshot_rows,
+    "baseline": baseline.rows,
     "size": cmake.size_rows,
     "imports": python.select_rows,
     "pytest": python.run_rows,
+    "interpreter": interpreter.rows,
     "planning": planning.rows,
 }
 PAGE = projects.REPOSITORY / "docs/performance.md"

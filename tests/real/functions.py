@@ -44,8 +44,8 @@ class Subject:
     reuses_results: bool = False
 
 
-SUBJECTS = [
-    Subject(
+SUBJECTS = {
+    "json-c": Subject(
         "json-c",
         "-DCMAKE_LINK_DEPENDS_NO_SHARED=ON",
         "json-c.dir",
@@ -53,7 +53,7 @@ SUBJECTS = [
         38,
         'tests."*".targets = ["{name}"]\ntests."test[12]".targets = ["{name}Formatted"]\n',
     ),
-    Subject(
+    "cjson": Subject(
         "cjson",
         "-DCMAKE_LINK_DEPENDS_NO_SHARED=ON",
         "cjson*.dir",
@@ -61,7 +61,7 @@ SUBJECTS = [
         18,
         "",
     ),
-    Subject(
+    "mbedtls": Subject(
         "mbedtls",
         "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--gc-sections -DCMAKE_POLICY_DEFAULT_CMP0065=NEW",
         "mbed[ctx]*[os9].dir",
@@ -70,7 +70,17 @@ SUBJECTS = [
         '# The tests write these.\nignore = ["tests/data_files/*_drbg_seed", "mpi_write"]\n',
         reuses_results=True,
     ),
-]
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The settings of one run."""
+
+    testsift: Path
+    work: Path
+    jobs: int
+    quick: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,24 +104,24 @@ def with_trap(text: str, function: str) -> str:
 class Tree:
     """One project, built at one level of optimisation."""
 
-    def __init__(self, subject: Subject, level: str, args: argparse.Namespace) -> None:
-        self.subject, self.level, self.args = subject, level, args
+    def __init__(self, subject: Subject, level: str, options: Options) -> None:
+        self.subject, self.level, self.options = subject, level, options
         self.project = projects.PROJECTS[subject.name]
         self.pristine = projects.fetch(self.project)
-        self.root: Path = args.work / f"{subject.name}{level}"
+        self.root: Path = options.work / f"{subject.name}{level}"
         self.source, self.build = self.root / "source", self.root / "build"
         self.log, self.facts_file = self.root / "results.jsonl", self.root / "facts.json"
 
     def testsift(self, *words: str | Path) -> str:
         where = ("--project-root", self.source, "-B", self.build)
-        return run(self.args.testsift, *words, *where, cwd=self.root, allowed=(0, 10))
+        return run(self.options.testsift, *words, *where, cwd=self.root, allowed=(0, 10))
 
     def select(self, *change: str) -> list[str]:
         tests = json.loads(self.testsift("select", "--format", "json", *change))["tests"]
         return [test["name"] for test in tests if test["runner"] == "ctest"]
 
     def rebuild(self) -> None:
-        run("ninja", f"-j{self.args.jobs}", cwd=self.build)
+        run("ninja", f"-j{self.options.jobs}", cwd=self.build)
 
     def programs(self) -> dict[str, list[str]]:
         """The targets that each test runs."""
@@ -158,7 +168,7 @@ class Tree:
         """Builds the pristine sources."""
         project = replace(self.project, options=f"{self.project.options} {self.subject.options}")
         flags = f"{self.level} -ffunction-sections -fdata-sections"
-        projects.build(project, self.root, "Ninja", flags, self.args.jobs)
+        projects.build(project, self.root, "Ninja", flags, self.options.jobs)
         (self.source / "testsift.toml").write_text("version = 1\n" + self.subject.config)
 
     def prepare(self) -> None:
@@ -210,7 +220,7 @@ class Tree:
             )
             digests = self.digests(facts["programs"])
             spared = {test for test, digest in digests.items() if digest == facts["digests"][test]}
-            if self.args.quick and self.subject.reuses_results:
+            if self.options.quick and self.subject.reuses_results:
                 spared |= set(by_function)
             ends = self.run_tests(
                 [n for n, test in enumerate(facts["programs"], 1) if test not in spared]
@@ -262,26 +272,21 @@ class Tree:
         )
 
 
-def parse(parser: argparse.ArgumentParser, work: str) -> argparse.Namespace:
-    """Adds the options that every user of a `Tree` has, and parses."""
-    parser.add_argument("--jobs", type=int, default=os.cpu_count())
-    parser.add_argument(
-        "--work", type=Path, default=projects.TOOLS / work, help="for builds and results"
-    )
-    parser.add_argument("--testsift", type=Path, help="the binary [default: build it]")
-    args = parser.parse_args()
-    args.work = args.work.resolve()
-    args.testsift = (args.testsift or projects.release_binary()).resolve()
-    return args
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="*", help="the projects to judge [default: all]")
     parser.add_argument("--levels", nargs="+", choices=["0", "2"], default=["0", "2"])
     parser.add_argument("--edits", type=int, default=100, help="judge at most this many of each")
     parser.add_argument("--quick", action="store_true", help="of Mbed TLS, run no selected test")
-    args = parse(parser, "functions")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    work = projects.TOOLS / "functions"
+    parser.add_argument("--work", type=Path, default=work, help="for builds and results")
+    parser.add_argument("--testsift", type=Path, help="the binary [default: build it]")
+    args = parser.parse_args()
+    if unknown := set(args.projects) - set(SUBJECTS):
+        parser.error(f"there is no project {min(unknown)}")
+    testsift = (args.testsift or projects.release_binary()).resolve()
+    options = Options(testsift, args.work.resolve(), args.jobs, args.quick)
     # Otherwise json-c's scripts run under Valgrind wherever it is installed.
     os.environ["USE_VALGRIND"] = "0"
 
@@ -289,10 +294,8 @@ def main() -> int:
         "| Project | Level | Edits | Breaking | By target | By function | Linker | Failed | Missed |"
     )
     holds = True
-    for subject in SUBJECTS:
-        if args.projects and subject.name not in args.projects:
-            continue
-        trees = [Tree(subject, level, args) for level in LEVELS]
+    for subject in (SUBJECTS[name] for name in args.projects or SUBJECTS):
+        trees = [Tree(subject, level, options) for level in LEVELS]
         trees[0].prepare()
         for tree in (tree for tree in trees if tree.level[-1] in args.levels):
             tree.prepare()
