@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::OFlags;
 use testsift_core::files::{Entry, Files, ReadError, Stat};
-use testsift_core::fingerprint::RandomAccess;
+use testsift_core::fingerprint::{OpenFile, RandomAccess};
 
 use crate::draft::Draft;
 use crate::error::{Context, Error, Result};
@@ -127,14 +127,26 @@ fn stat_of(meta: &fs::Metadata, is_link: bool) -> Stat {
 }
 
 impl RandomAccess for Disk {
-    fn read_at(&self, file: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+    fn open(&self, file: &[u8], then: &mut dyn FnMut(&dyn OpenFile)) -> Result<(), ReadError> {
         let (file, meta) = open_regular(path(file), OFlags::empty()).map_err(failure)?;
-        let len = meta.len().saturating_sub(offset).min(buffer.len() as u64) as usize;
-        file.read_exact_at(&mut buffer[..len], offset).map(|()| len).map_err(failure)
+        then(&Opened { file, meta });
+        Ok(())
+    }
+}
+
+struct Opened {
+    file: File,
+    meta: fs::Metadata,
+}
+
+impl OpenFile for Opened {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let len = self.meta.len().saturating_sub(offset).min(buffer.len() as u64) as usize;
+        self.file.read_exact_at(&mut buffer[..len], offset).map(|()| len).map_err(failure)
     }
 
-    fn is_executable(&self, file: &[u8]) -> bool {
-        fs::metadata(path(file)).is_ok_and(|meta| meta.mode() & 0o100 != 0)
+    fn is_executable(&self) -> bool {
+        self.meta.mode() & 0o100 != 0
     }
 }
 

@@ -1,7 +1,7 @@
 //! Walks a directory tree and digests its files.
 
-use crate::files::Entry;
-use crate::fingerprint::{Print, RandomAccess, Roots, Stream};
+use crate::files::{Entry, ReadError};
+use crate::fingerprint::{OpenFile, Print, RandomAccess, Roots, Stream};
 use crate::path::PathBuf;
 use crate::profile::{self, Full};
 use crate::sink::Sink;
@@ -69,23 +69,38 @@ pub(crate) fn file_print(
             return Ok(Some(stream.finish()));
         }
     }
-    stream.put(&[files.is_executable(path).into()]);
     let block = arena.reserve(BLOCK_BYTES.min(arena.remaining().max(1)))?;
-    let mut offset = 0;
-    loop {
-        let Ok(len) = files.read_at(path, offset, block) else {
-            stream.put(b"\0unreadable");
-            break;
-        };
-        // The version that follows the magic word has NULs, which no text has.
-        if offset == 0 && Snapshot::is_snapshot(&block[..len]) && block[..len].get(11) == Some(&0) {
-            return Ok(None);
-        }
-        roots.write(&block[..len], &mut stream);
-        offset += len as u64;
-        if len < block.len() {
-            break;
-        }
+    match files.with_file(path, |file| digest(file, roots, block, &mut stream)) {
+        Ok(Ok(Content::Snapshot)) => return Ok(None),
+        Ok(Ok(Content::Other)) => {}
+        _ => stream.put(b"\0unreadable"),
     }
     Ok(Some(stream.finish()))
+}
+
+enum Content {
+    Snapshot,
+    Other,
+}
+
+fn digest(
+    file: &dyn OpenFile,
+    roots: Roots<'_>,
+    block: &mut [u8],
+    stream: &mut Stream,
+) -> Result<Content, ReadError> {
+    stream.put(&[file.is_executable().into()]);
+    let mut offset = 0;
+    loop {
+        let len = file.read_at(offset, block)?;
+        // The version that follows the magic word has NULs, which no text has.
+        if offset == 0 && Snapshot::is_snapshot(&block[..len]) && block[..len].get(11) == Some(&0) {
+            return Ok(Content::Snapshot);
+        }
+        roots.write(&block[..len], stream);
+        offset += len as u64;
+        if len < block.len() {
+            return Ok(Content::Other);
+        }
+    }
 }

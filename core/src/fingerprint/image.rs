@@ -3,7 +3,7 @@
 use super::inputs::{Input, Inputs};
 use super::layout::collect;
 use super::store::{Global, Span, claim};
-use super::{Literals, RandomAccess, Refusal, Stream};
+use super::{Literals, OpenFile, Refusal, Stream};
 use crate::format::elf::{self, Header, Section, Symbol, malformed, sh};
 use crate::path::{self, PathBuf};
 use crate::profile::Full;
@@ -60,7 +60,7 @@ pub(super) const SYSTEM_DIRECTORIES: [&[u8]; 12] = [
 
 /// A linked file on disk, of which only the section table has been read.
 pub(super) struct Image<'a> {
-    files: &'a dyn RandomAccess,
+    file: &'a dyn OpenFile,
     path: &'a [u8],
     pub(super) header: Header,
     sections: &'a [Section],
@@ -72,17 +72,17 @@ pub(super) type Listing<'a> = (&'a [u8], &'a [u8]);
 
 impl<'a> Image<'a> {
     pub(super) fn open(
-        files: &'a dyn RandomAccess,
+        file: &'a dyn OpenFile,
         path: &'a [u8],
         arena: &mut Arena<'a>,
     ) -> Result<Self, Refusal> {
         let mut head = [0; elf::HEADER_BYTES];
-        let len = files.read_at(path, 0, &mut head)?;
+        let len = file.read_at(0, &mut head)?;
         let header = Header::parse(&head[..len])?;
         if header.sections_at == 0 {
             return Err(malformed("a section table").into());
         }
-        let mut image = Image { files, path, header, sections: &[], names: 0 };
+        let mut image = Image { file, path, header, sections: &[], names: 0 };
         let entry = header.section_bytes() as u64;
         let first = header.section(image.read(header.sections_at, entry, arena)?);
         let (count, names) = header.section_numbers(&first);
@@ -156,7 +156,7 @@ impl<'a> Image<'a> {
         let cut = Refusal::from(malformed("sections inside the file"));
         let len = usize::try_from(len).ok().filter(|&len| len <= arena.remaining()).ok_or(cut)?;
         let buffer = arena.reserve(len)?;
-        if len > 0 && self.files.read_at(self.path, offset, buffer)? < len {
+        if len > 0 && self.file.read_at(offset, buffer)? < len {
             return Err(cut);
         }
         Ok(buffer)
@@ -288,9 +288,11 @@ impl Inputs<'_> {
         read: impl FnOnce(&mut Self, &Image<'_>, Arena<'_>) -> Result<(), Refusal>,
     ) -> Result<(), Full> {
         let path = self.path_buf(input);
-        let mut arena = arena.scratch();
-        let image = Image::open(self.files, &path, &mut arena);
-        if let Err(refusal) = image.and_then(|image| read(self, &image, arena.scratch())) {
+        let result = self.files.with_file(&path, |file| {
+            let mut arena = arena.scratch();
+            read(self, &Image::open(file, &path, &mut arena)?, arena.scratch())
+        });
+        if let Err(refusal) = result.unwrap_or_else(|error| Err(error.into())) {
             let doubt = self.doubt(&path, refusal)?;
             self.entries[input as usize].doubt.add(doubt);
         }

@@ -67,6 +67,8 @@ pub(super) struct Inputs<'m> {
     pub(super) store: Store<'m>,
     /// Resolved paths, numbered as `entries` is.
     paths: Interner<'m>,
+    /// Directories whose paths hold no symbolic link.
+    direct: Interner<'m>,
     pub(super) entries: Table<'m, Input>,
     /// The shared libraries that links read or wrote.
     pub(super) libraries: Table<'m, u32>,
@@ -85,6 +87,7 @@ impl<'m> Inputs<'m> {
             roots,
             store: Store::new(arena)?,
             paths: Interner::new(arena, profile::LINKED_FILES, profile::SYMBOL_NAME_BYTES)?,
+            direct: Interner::new(arena, profile::BUILD_PATHS, profile::SYMBOL_NAME_BYTES)?,
             entries: arena.table(profile::LINKED_FILES)?,
             libraries: arena.table(profile::LINKED_FILES)?,
             lists: arena.table(profile::REFERENCES)?,
@@ -107,7 +110,10 @@ impl<'m> Inputs<'m> {
             true => PathBuf::join(&self.files.resolve(directory)?, name)?,
             false => PathBuf::join(directory, name)?,
         };
-        self.files.stat(&path).is_some_and(|stat| !stat.is_directory).then_some(path)
+        let was_read = self.paths.find(&path).is_some_and(|id| {
+            self.entries.get(id as usize).is_some_and(|input| input.kind != Input::OTHER)
+        });
+        (was_read || self.files.stat(&path).is_some_and(|stat| !stat.is_directory)).then_some(path)
     }
 
     /// The input at `path`. An object or an archive is read now, unless it was before.
@@ -120,10 +126,13 @@ impl<'m> Inputs<'m> {
         if let Some(id) = self.paths.find(path) {
             return Ok(id);
         }
-        let resolved = self.files.resolve(path);
+        let stat = self.files.stat(path);
+        let is_direct = stat.is_some_and(|stat| !stat.is_link) && self.is_direct(path)?;
+        let resolved = if is_direct { None } else { self.files.resolve(path) };
         let id = self.paths.intern(resolved.as_deref().unwrap_or(path))?;
         if id as usize == self.entries.len() {
-            let mut input = Input { module: NONE, ..Input::zeroed() };
+            let modified_ns = stat.map_or(0, |stat| stat.modified_ns);
+            let mut input = Input { modified_ns, module: NONE, ..Input::zeroed() };
             let first = self.store.objects.len();
             if let Err(refusal) = self.read(path, &mut input, literals, arena.scratch()) {
                 input.doubt.add(self.doubt(path, refusal)?);
@@ -132,6 +141,18 @@ impl<'m> Inputs<'m> {
             self.entries.push(input)?;
         }
         Ok(id)
+    }
+
+    /// Whether no symbolic link lies above `path`, which is cheaper to ask than where it leads.
+    fn is_direct(&mut self, path: &[u8]) -> Result<bool, Full> {
+        let above = || path::ancestors(path);
+        let count = above().take_while(|directory| self.direct.find(directory).is_none()).count();
+        let is_real = |directory| self.files.stat(directory).is_some_and(|stat| !stat.is_link);
+        if !above().take(count).all(is_real) {
+            return Ok(false);
+        }
+        above().take(count).try_for_each(|directory| self.direct.intern(directory).map(drop))?;
+        Ok(true)
     }
 
     /// Words a refusal of the file called `name`. Running out of room ends the whole job instead.
@@ -152,9 +173,8 @@ impl<'m> Inputs<'m> {
         literals: LiteralsOf<'_>,
         mut arena: Arena<'_>,
     ) -> Result<(), Refusal> {
-        input.modified_ns = self.files.stat(path).ok_or(ReadError::Missing)?.modified_ns;
         let mut head = [0; elf::HEADER_BYTES];
-        let len = self.files.read_at(path, 0, &mut head)?;
+        let len = self.files.with_file(path, |file| file.read_at(0, &mut head))??;
         let head = &head[..len];
         if archive::is_archive(head) {
             input.kind = Input::ARCHIVE;

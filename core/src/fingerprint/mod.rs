@@ -16,6 +16,7 @@ mod literals;
 mod object;
 mod report;
 mod resolve;
+mod roots;
 mod script;
 mod store;
 mod stream;
@@ -27,8 +28,9 @@ use closure::Tracer;
 use inputs::Inputs;
 pub use report::{Closure, Part};
 use resolve::{Marks, Module};
+pub use roots::Roots;
+pub use stream::Print;
 pub(crate) use stream::Stream;
-pub use stream::{Print, Roots};
 
 use crate::diag::Error;
 use crate::files::{Files, ReadError};
@@ -37,11 +39,30 @@ use crate::storage::{Arena, Table};
 
 /// Files that can be read in part. A linked image is large, and little of it is needed.
 pub trait RandomAccess: Files {
-    /// Fills as much of `buffer` as the file holds from `offset` on, and returns that length.
-    fn read_at(&self, path: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError>;
+    /// Lends `then` the regular file at `path`.
+    fn open(&self, path: &[u8], then: &mut dyn FnMut(&dyn OpenFile)) -> Result<(), ReadError>;
+}
 
-    /// Whether the file's mode lets it be run.
-    fn is_executable(&self, path: &[u8]) -> bool;
+impl dyn RandomAccess + '_ {
+    /// What `then` makes of the file at `path`.
+    pub(crate) fn with_file<T>(
+        &self,
+        path: &[u8],
+        then: impl FnOnce(&dyn OpenFile) -> T,
+    ) -> Result<T, ReadError> {
+        let (mut then, mut result) = (Some(then), None);
+        self.open(path, &mut |file| result = then.take().map(|then| then(file)))?;
+        result.ok_or(ReadError::Unreadable)
+    }
+}
+
+/// See [`RandomAccess::open`].
+pub trait OpenFile {
+    /// Fills as much of `buffer` as the file holds from `offset` on, and returns that length.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError>;
+
+    /// Whether its mode lets it be run.
+    fn is_executable(&self) -> bool;
 }
 
 /// Whether the literals in an object's plain `.rodata` can be told apart.

@@ -10,7 +10,9 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use testsift_core::files::{Entry, Files, ReadError, Stat};
-use testsift_core::fingerprint::{Link, Literals, Print, Programs, RandomAccess, Roots, Scope};
+use testsift_core::fingerprint::{
+    Link, Literals, OpenFile, Print, Programs, RandomAccess, Roots, Scope,
+};
 use testsift_core::profile::Profile;
 use testsift_core::storage::Arena;
 
@@ -179,13 +181,18 @@ fn path(bytes: &[u8]) -> &Path {
 
 impl Files for Disk {
     fn read(&self, file: &[u8], buffer: &mut [u8]) -> Result<usize, ReadError> {
-        self.read_at(file, 0, buffer)
+        Opened(File::open(path(file)).map_err(|_| ReadError::Missing)?).read_at(0, buffer)
     }
 
     fn stat(&self, file: &[u8]) -> Option<Stat> {
         let meta = fs::metadata(path(file)).ok()?;
         let ns = (meta.mtime() * 1_000_000_000 + meta.mtime_nsec()) as u64;
-        Some(Stat { is_directory: meta.is_dir(), is_link: false, modified_ns: ns, placed_ns: ns })
+        Some(Stat {
+            is_directory: meta.is_dir(),
+            is_link: path(file).is_symlink(),
+            modified_ns: ns,
+            placed_ns: ns,
+        })
     }
 
     fn resolve(&self, file: &[u8]) -> Option<testsift_core::path::PathBuf> {
@@ -199,12 +206,20 @@ impl Files for Disk {
 }
 
 impl RandomAccess for Disk {
-    fn is_executable(&self, file: &[u8]) -> bool {
-        fs::metadata(path(file)).is_ok_and(|meta| meta.mode() & 0o100 != 0)
+    fn open(&self, file: &[u8], then: &mut dyn FnMut(&dyn OpenFile)) -> Result<(), ReadError> {
+        then(&Opened(File::open(path(file)).map_err(|_| ReadError::Missing)?));
+        Ok(())
+    }
+}
+
+struct Opened(File);
+
+impl OpenFile for Opened {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+        self.0.read_at(buffer, offset).map_err(|_| ReadError::Unreadable)
     }
 
-    fn read_at(&self, file: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
-        let file = File::open(path(file)).map_err(|_| ReadError::Missing)?;
-        file.read_at(buffer, offset).map_err(|_| ReadError::Unreadable)
+    fn is_executable(&self) -> bool {
+        self.0.metadata().is_ok_and(|meta| meta.mode() & 0o100 != 0)
     }
 }

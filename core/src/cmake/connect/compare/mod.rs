@@ -56,7 +56,7 @@ impl Connector<'_, '_, '_, '_> {
         // Declarations say what tests use and read. Applying them again later adds nothing.
         self.graph.declare(self.evidence.declarations, Lifetime::Live)?;
         let [source, recorded_source, build, recorded_build] = &self.paths.roots()?;
-        let roots = Roots::new(source, build).also(recorded_source, recorded_build);
+        let roots = Roots::spelled([source, recorded_source], [build, recorded_build]);
         let mut arena = arena.scratch();
         let mut facts = Facts::gather(self.graph, &self.launched, &mut arena)?;
         for (target, &node) in self.build.targets.iter().zip(self.target_nodes.iter()) {
