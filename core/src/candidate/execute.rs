@@ -2,14 +2,14 @@
 
 use super::change::{digest_of, digest_of_value, write_words};
 use super::plan::{CandidateTestPlan, EXECUTION_SCOPE};
-use super::refusal::{OrReject, TEST_CAPACITY, TEST_POLICY, refuse};
+use super::refusal::{OrReject, TEST_CAPACITY, refuse};
 use super::shelf::{Place, distil};
 use super::state::{Digests, FileDigests, State};
-use super::{ProjectCandidate, admit};
+use super::{CandidateTestPolicy, ProjectCandidate, admit};
 use crate::digest::Digest;
 use crate::json::{self, Value};
 use crate::sink::{self, Sink};
-use crate::spx::{Cancelled, Execution, Failure, Limits, MAX_FRAMES, Report, Role, Run};
+use crate::spx::{Cancelled, Execution, Failure, Limits, Report, Role, Run};
 use crate::storage::Arena;
 
 pub(super) const SCHEMA: &str = "semaprax.project-candidate-test-report.v1";
@@ -22,64 +22,6 @@ const NONCLAIMS: [&str; 6] = [
     "no_source_publication_authority",
     "no_trace_produced",
 ];
-
-/// The limits of a test run. The host makes one; no request can change it, and there is no default.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct CandidateTestPolicy {
-    max_steps: u64,
-    max_execution_bytes: u64,
-    max_report_bytes: u64,
-}
-
-impl CandidateTestPolicy {
-    /// Admits 1 to 1,000,000 steps, an envelope of 1,024 to 65,536 bytes and a report of 16,384 to
-    /// 2,097,152 bytes. Anything else is `SPX-G239`.
-    pub fn new(
-        max_steps: u64,
-        max_execution_bytes: u64,
-        max_report_bytes: u64,
-        report: Report<'_>,
-    ) -> Result<Self, Failure> {
-        let rules = [
-            (max_steps, 1..=1_000_000, "max_steps must be 1 to 1000000"),
-            (max_execution_bytes, 1024..=65_536, "max_execution_bytes must be 1024 to 65536"),
-            (max_report_bytes, 16_384..=2_097_152, "max_report_bytes must be 16384 to 2097152"),
-        ];
-        for (value, range, rule) in rules {
-            refuse(TEST_POLICY, rule).unless(range.contains(&value)).or_reject(report)?;
-        }
-        Ok(CandidateTestPolicy { max_steps, max_execution_bytes, max_report_bytes })
-    }
-
-    /// The fuel of the test root, and again of each named case.
-    pub fn max_steps(&self) -> u64 {
-        self.max_steps
-    }
-
-    /// The most bytes in the execution envelope.
-    pub fn max_execution_bytes(&self) -> u64 {
-        self.max_execution_bytes
-    }
-
-    /// The most bytes in the whole report.
-    pub fn max_report_bytes(&self) -> u64 {
-        self.max_report_bytes
-    }
-
-    fn write(&self, value: Value<'_>) {
-        value.object(|options| {
-            options.key("call_depth_limit").count(MAX_FRAMES);
-            options.key("max_execution_bytes").uint(self.max_execution_bytes);
-            options.key("max_report_bytes").uint(self.max_report_bytes);
-            options.key("max_steps").uint(self.max_steps);
-            options.key("trace").object(|trace| {
-                trace.key("max_bytes").uint(0);
-                trace.key("max_events").uint(0);
-                trace.key("mode").str("disabled");
-            });
-        });
-    }
-}
 
 /// The end of a run that was given up before its first step.
 pub(super) fn cancelled_at_once<T>() -> Run<T> {
@@ -175,7 +117,7 @@ impl<'a> ProjectCandidate<'a> {
     ) -> Result<(Run<Outcome>, Place), Failure> {
         let mut arena = arena;
         let program = admit::check(&self.state.draft, &mut arena, report)?;
-        let limits = Limits::new(policy.max_steps, policy.max_execution_bytes, report)?;
+        let limits = Limits::new(policy.max_steps(), policy.max_execution_bytes(), report)?;
         let run = Execution::run(&program, Role::Test, limits, cancelled, &mut arena, report)?;
         let envelope = match &run {
             Run::Finished(execution) => arena.written(|sink| execution.write_envelope(sink))?,
@@ -258,7 +200,7 @@ impl<'a> CandidateTestReport<'a> {
             let digest =
                 Digest::of("semaprax.candidate-test.execution-envelope.v1", &[self.envelope]);
             execution.key("envelope_digest").display(digest);
-            execution.key("max_steps").uint(self.policy.max_steps);
+            execution.key("max_steps").uint(self.policy.max_steps());
             execution.key("outcome_digest").display(self.outcome.digest);
             execution.key("steps_used").uint(self.outcome.steps_used);
         });
@@ -270,7 +212,9 @@ impl<'a> CandidateTestReport<'a> {
             [] => "the test report would pass max_report_bytes, so no test was run",
             _ => "the tests ran, but their report would pass max_report_bytes",
         };
-        refuse(TEST_CAPACITY, message).unless(len <= self.policy.max_report_bytes).or_reject(report)
+        refuse(TEST_CAPACITY, message)
+            .unless(len <= self.policy.max_report_bytes())
+            .or_reject(report)
     }
 }
 

@@ -58,6 +58,7 @@ mod facts;
 mod history;
 mod lookup;
 mod plan;
+mod policy;
 mod refusal;
 mod repair;
 mod report;
@@ -70,8 +71,9 @@ mod verify;
 pub use attempt::{Attempted, ProjectCandidateAttempt};
 pub use catalog::Catalog;
 pub use command::Command;
-pub use execute::{CandidateTestPolicy, CandidateTestReport};
+pub use execute::CandidateTestReport;
 pub use plan::CandidateTestPlan;
+pub use policy::CandidateTestPolicy;
 pub use symbol::{Session, SymbolDiagnostics};
 pub use verify::{Document, Verified};
 

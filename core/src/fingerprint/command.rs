@@ -2,8 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::image::SYSTEM_DIRECTORIES;
-use super::inputs::{Doubt, Input, Inputs};
+use super::inputs::{Input, Inputs};
+use super::libraries::SYSTEM_DIRECTORIES;
+use super::options::{is_among, is_inert, options};
+use super::refusal::Doubt;
 use super::store::{Atom, Span};
 use super::{Link, Print, Refusal, Stream};
 use crate::files::ReadError;
@@ -11,21 +13,10 @@ use crate::path::{self, PathBuf};
 use crate::profile::{self, Full};
 use crate::storage::{Arena, Table};
 
-/// Options whose value may be the next word.
-const VALUED: &[u8] =
-    b"o l L T e u z m h y b R D I B dT Map script default-script entry undefined \
-    require-defined wrap defsym soname rpath rpath-link library library-path version-script \
-    dynamic-list dynamic-linker just-symbols format init fini target sysroot isysroot isystem \
-    include specs dependency-file out-implib exclude-libs";
-
 /// The libraries that come with a compiler. They are found through paths that only it knows.
 const TOOLCHAIN: &[u8] = b"c c_nano g g_nano m gcc gcc_s gcc_eh gcov stdc++ stdc++_nano stdc++fs \
     supc++ c++ c++abi unwind nosys rdimon rdimon_nano semihost gloss pthread dl rt util resolv \
     atomic gomp ssp asan ubsan tsan";
-
-fn is_among(list: &[u8], word: &[u8]) -> bool {
-    list.split(|&b| b == b' ').any(|entry| entry == word)
-}
 
 /// One step of the link, in the order of the command.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -327,43 +318,4 @@ impl Reader<'_, '_, '_> {
         self.command.doubt.add(self.inputs.doubt(name, refusal)?);
         Ok(())
     }
-}
-
-/// Whether an option changes only messages, debug information, side files or where files are found.
-fn is_inert(name: &[u8]) -> bool {
-    const NAMES: &[u8] =
-        b"o L library-path D I Map cref dependency-file build-id print-gc-sections \
-        print-memory-usage g g0 g1 g2 g3 gz pedantic pipe";
-    const PREFIXES: [&[u8]; 4] = [b"W", b"ggdb", b"gdwarf", b"fdiagnostics-"];
-    is_among(NAMES, name)
-        || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-        || name.ends_with(b"-prefix-map")
-}
-
-/// The command's options as a name without dashes and a value, whether they are meant for the
-/// compiler or for the linker. A word that is no option has an empty name.
-fn options(words: &[u8]) -> impl Iterator<Item = (&[u8], &[u8])> {
-    let mut arguments = (words.split(|&b| b == 0).skip(1))
-        .flat_map(|word| {
-            let list = word.strip_prefix(b"-Wl,");
-            list.unwrap_or(word).split(move |&b| b == b',' && list.is_some())
-        })
-        .filter(|word| !matches!(*word, b"" | b"-Xlinker"));
-    core::iter::from_fn(move || {
-        let word = arguments.next()?;
-        let Some(short) = word.strip_prefix(b"-") else { return Some((&word[..0], word)) };
-        let long = short.strip_prefix(b"-").unwrap_or(short);
-        let (name, value) = match memchr::memchr(b'=', long) {
-            Some(at) => (&long[..at], Some(&long[at + 1..])),
-            None => (long, None),
-        };
-        let is_address = is_among(b"Ttext Tdata Tbss Ttext-segment Trodata-segment", name);
-        Some(match short {
-            _ if is_among(VALUED, name) || is_address => {
-                (name, value.or_else(|| arguments.next()).unwrap_or_default())
-            }
-            [b'l' | b'L' | b'T' | b'D' | b'I' | b'u' | b'e', ..] => short.split_at(1),
-            _ => (name, value.unwrap_or_default()),
-        })
-    })
 }

@@ -2,6 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::refusal::Doubt;
 use super::store::{NONE, Span, Store};
 use super::{LiteralsOf, RandomAccess, Refusal, Roots};
 use crate::files::ReadError;
@@ -10,28 +11,6 @@ use crate::path::{self, PathBuf};
 use crate::profile::{self, Full};
 use crate::sink::Printable;
 use crate::storage::{Arena, Interner, Table};
-
-/// How far something cannot be trusted, and why.
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Doubt {
-    pub(super) level: u32,
-    pub(super) reason: Span,
-}
-
-impl Doubt {
-    /// The linked image must stand in for the objects.
-    pub(super) const OPAQUE: u32 = 1;
-    /// Nothing can stand in.
-    pub(super) const BROKEN: u32 = 2;
-
-    /// Keeps the graver of the two, or the earlier of equals.
-    pub(super) fn add(&mut self, other: Doubt) {
-        if other.level > self.level {
-            *self = other;
-        }
-    }
-}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]

@@ -3,36 +3,40 @@
 //! Object files are cut into atoms (`layout`, `object`). A link command is replayed to learn which
 //! objects a program holds (`command`, `script`, `resolve`), and checked against the linked image
 //! (`image`). The fingerprint digests the atoms that can be reached from the program's roots, in
-//! the order they are reached (`closure`), so no address enters it.
+//! the order they are reached (`libraries`, `closure`, `walk`), so no address enters it.
 //!
-//! Nothing here knows of CMake or of tests.
+//! Nothing here knows of CMake or of tests. A shell needs only what is documented; the hidden items
+//! are there for our own tests, and may change.
 
 mod closure;
 mod command;
 mod image;
 mod inputs;
 mod layout;
+mod libraries;
 mod literals;
+mod marks;
 mod object;
+mod options;
+mod refusal;
 mod report;
 mod resolve;
 mod roots;
 mod script;
 mod store;
 mod stream;
+mod walk;
 
-use core::fmt;
-
-pub use closure::Scope;
 use closure::Tracer;
 use inputs::Inputs;
-pub use report::{Closure, Part};
-use resolve::{Marks, Module};
-pub use roots::Roots;
-pub use stream::Print;
+use marks::Marks;
+use refusal::Refusal;
+pub use report::Part;
+use resolve::Module;
 pub(crate) use stream::Stream;
+#[doc(hidden)]
+pub use {closure::Scope, report::Closure, roots::Roots, stream::Print};
 
-use crate::diag::Error;
 use crate::files::{Files, ReadError};
 use crate::profile::{self, Full};
 use crate::storage::{Arena, Table};
@@ -66,6 +70,7 @@ pub trait OpenFile {
 }
 
 /// Whether the literals in an object's plain `.rodata` can be told apart.
+#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Literals {
     /// It was compiled without optimisation, so its code names each literal directly, and none of
@@ -77,9 +82,11 @@ pub enum Literals {
 
 /// Tells the [`Literals`] of the object at an absolute path, or of the archive member there that
 /// has the file name which follows. For an object that name is empty.
+#[doc(hidden)]
 pub type LiteralsOf<'a> = &'a dyn Fn(&[u8], &[u8]) -> Literals;
 
 /// One run of the linker.
+#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Link<'a> {
     /// The absolute path of the program or shared library that it wrote.
@@ -94,10 +101,12 @@ pub struct Link<'a> {
 
 /// A file that [`Programs`] has seen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+#[doc(hidden)]
 #[repr(transparent)]
 pub struct FileId(u32);
 
 /// The programs and libraries of one build.
+#[doc(hidden)]
 pub struct Programs<'m> {
     inputs: Inputs<'m>,
     modules: Table<'m, Module>,
@@ -121,52 +130,5 @@ impl<'m> Programs<'m> {
             tracer: Tracer::new(arena)?,
             compared_atoms: 0,
         })
-    }
-}
-
-/// Why a file cannot be followed section by section.
-#[derive(Debug, Clone, Copy)]
-enum Refusal {
-    Full(Full),
-    /// It is sound, but only the linked image shows what it does. Reads after the file's name.
-    Opaque(&'static str),
-    Malformed(Error),
-    Unread(ReadError),
-    Stale,
-}
-
-impl Refusal {
-    const LTO: Refusal = Refusal::Opaque("is compiled for link-time optimisation");
-    const RELOCATION: Refusal = Refusal::Opaque("has an unknown kind of relocation");
-}
-
-impl From<Full> for Refusal {
-    fn from(full: Full) -> Self {
-        Refusal::Full(full)
-    }
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Refusal::Malformed(error)
-    }
-}
-
-impl From<ReadError> for Refusal {
-    fn from(error: ReadError) -> Self {
-        Refusal::Unread(error)
-    }
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Refusal::Full(full) => write!(f, "does not fit: {full}"),
-            Refusal::Opaque(reason) => f.write_str(reason),
-            Refusal::Malformed(error) => write!(f, "is cut or corrupt: {error}"),
-            Refusal::Unread(ReadError::Missing) => f.write_str("is missing"),
-            Refusal::Unread(error) => write!(f, "was not read: {error}"),
-            Refusal::Stale => f.write_str("is newer than what was linked from it"),
-        }
     }
 }

@@ -1,8 +1,8 @@
 //! What a closure holds, and which of it a baseline has not seen, in the user's terms.
 
 use super::closure::Visit;
-use super::image::{LOADS_CODE, STARTS_PROGRAMS};
-use super::inputs::Doubt;
+use super::libraries::{LOADS_CODE, STARTS_PROGRAMS};
+use super::refusal::Doubt;
 use super::store::{Atom, NONE, Target};
 use super::{FileId, Print, Programs, Stream};
 use crate::profile::{self, Full};

@@ -4,7 +4,9 @@ use bytemuck::{Pod, Zeroable};
 
 use super::command::{Command, Step};
 use super::image::{self, Image, Listing};
-use super::inputs::{Doubt, Input, Inputs};
+use super::inputs::{Input, Inputs};
+use super::marks::Marks;
+use super::refusal::Doubt;
 use super::store::{self, Atom, Global, Span, claim};
 use super::{FileId, Link, LiteralsOf, Programs, Refusal, Stream};
 use crate::format::elf::machine::Machine;
@@ -31,35 +33,6 @@ pub(super) struct Module {
     pub(super) is_all_roots: u32,
 }
 
-/// A value for each global name, all of which can be forgotten at once.
-pub(super) struct Marks<'m> {
-    /// The round in which each was set, and its value.
-    entries: Table<'m, [u32; 3]>,
-    round: u32,
-}
-
-impl<'m> Marks<'m> {
-    pub(super) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
-        Ok(Marks { entries: arena.table(profile::SYMBOL_NAMES)?, round: 0 })
-    }
-
-    pub(super) fn clear(&mut self, names: usize) -> Result<(), Full> {
-        self.round += 1;
-        self.entries.resize(names, [0; 3])
-    }
-
-    #[inline]
-    pub(super) fn get(&self, name: u32) -> Option<[u32; 2]> {
-        let &[round, first, second] = self.entries.get(name as usize)?;
-        (round == self.round).then_some([first, second])
-    }
-
-    #[inline]
-    pub(super) fn set(&mut self, name: u32, [first, second]: [u32; 2]) {
-        self.entries[name as usize] = [self.round, first, second];
-    }
-}
-
 impl Programs<'_> {
     /// Adds one link. Add every link of the build before asking for any closure.
     pub fn add_link(&mut self, link: &Link<'_>, mut arena: Arena<'_>) -> Result<FileId, Full> {
@@ -77,7 +50,7 @@ impl Programs<'_> {
     }
 
     /// Adds an archive that no link may name, so that its functions are known all the same.
-    pub fn add_archive(
+    pub(crate) fn add_archive(
         &mut self,
         path: &[u8],
         literals: LiteralsOf<'_>,
@@ -113,8 +86,9 @@ fn resolve(
     let is_stripped = full_table.0.is_empty();
     let symbols = if is_stripped { image.listing(sh::DYNSYM, &mut arena)? } else { full_table };
     let dynamic = image.listing(sh::DYNAMIC, &mut arena)?.0;
-    let is_static = !image.header.dynamic(dynamic).any(|(tag, _)| tag == image::DT_NEEDED)
-        && (image.header.role == Role::Executable || !is_shared(link));
+    let is_static =
+        !image.header.dynamic(dynamic).any(|(tag, _)| tag == super::libraries::DT_NEEDED)
+            && (image.header.role == Role::Executable || !is_shared(link));
 
     marks.clear(inputs.store.names.len())?;
     let mut linker = Linker {

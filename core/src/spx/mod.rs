@@ -15,6 +15,7 @@ pub use exec::{
     Cancelled, Execution, Limits, MAX_FRAMES, Outcome, Outcomes, Role, Run, Status, Trial,
 };
 pub use manifest::Manifest;
-pub use program::builtin::{Builtin, is_reserved_word};
-pub use program::types::{Shape, Ty};
-pub use program::{Decl, DeclId, ModuleId, Program, Reach, Sources};
+pub(crate) use program::builtin::{Builtin, is_reserved_word};
+pub(crate) use program::types::{Shape, Ty};
+pub(crate) use program::{Decl, Reach};
+pub use program::{DeclId, ModuleId, Program, Sources};

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use testsift_core::profile::Profile;
-use testsift_core::spx::syntax::{Kind, Syntax};
+use testsift_core::spx::syntax::Syntax;
 use testsift_core::spx::{Outcome, Outcomes};
 
 use crate::model::evaluate::{self, End};
@@ -17,28 +17,11 @@ pub(crate) fn seeds() -> std::ops::Range<u64> {
 }
 
 /// Each declaration's nodes with all that they hold but their places, types first.
-fn trees(syntax: Syntax<'_>) -> Vec<Vec<String>> {
-    let describe = |id| {
-        let (node, children) = (syntax.node(id), syntax.children(id).count());
-        let content = match node.kind() {
-            Kind::Literal | Kind::LiteralPattern => {
-                format!("{:?} {}", node.scalar(), syntax.bits(id))
-            }
-            Kind::String => syntax.string(node.span()).collect(),
-            Kind::Array => format!("{:?}", syntax.array(id).collect::<Vec<_>>()),
-            Kind::Binary => node.operator().symbol().into(),
-            Kind::NewCase | Kind::CasePattern => syntax.slice(syntax.case_name(id)).into(),
-            Kind::Let | Kind::Param => {
-                format!("{} {:?}", syntax.name(id), (node.is_mutable(), node.mode()))
-            }
-            Kind::With | Kind::Try | Kind::Arm => String::new(),
-            _ => syntax.name(id).into(),
-        };
-        format!("{:?} {children} {content}", node.kind())
-    };
-    let mut items: Vec<_> = syntax.children(syntax.root()).collect();
-    items.sort_by_key(|&item| syntax.kind(item) == Kind::Function);
-    items.into_iter().map(|item| syntax.subtree(item).map(describe).collect()).collect()
+fn trees(syntax: Syntax<'_>) -> Vec<String> {
+    let mut items: Vec<_> = format!("{syntax:?}").lines().map(String::from).collect();
+    assert!(items.iter().any(|item| item.starts_with("Function/")));
+    items.sort_by_key(|item| item.starts_with("Function/"));
+    items
 }
 
 fn comments(text: &str) -> Vec<&str> {

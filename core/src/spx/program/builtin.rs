@@ -18,14 +18,13 @@ macro_rules! builtins {
         /// A built-in function.
         #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Contiguous)]
         #[repr(u8)]
-        #[non_exhaustive]
-        pub enum Builtin {
+                pub(crate) enum Builtin {
             $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
         impl Builtin {
             /// The built-in that is called `name`.
-            pub fn named(name: &str) -> Option<Self> {
+            pub(crate) fn named(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)*
                     _ => None,
@@ -33,7 +32,7 @@ macro_rules! builtins {
             }
 
             /// The built-in with the stable id `id`.
-            pub fn with_id(id: &str) -> Option<Self> {
+            pub(crate) fn with_id(id: &str) -> Option<Self> {
                 match id {
                     $($id => Some(Self::$variant),)*
                     _ => None,
@@ -41,7 +40,7 @@ macro_rules! builtins {
             }
 
             /// The name by which it is called.
-            pub fn name(self) -> &'static str {
+            pub(crate) fn name(self) -> &'static str {
                 [$($name),*][self as usize]
             }
 
@@ -88,7 +87,7 @@ builtins! {
 
 impl Builtin {
     /// Whether it makes a view of a named place.
-    pub fn is_view(self) -> bool {
+    pub(crate) fn is_view(self) -> bool {
         self as u8 >= Self::StringAsStr as u8
     }
 
@@ -112,7 +111,7 @@ pub(crate) fn is_unsupported_type(name: &str) -> bool {
 }
 
 /// Whether nothing can be declared under `name`.
-pub fn is_reserved_word(name: &str) -> bool {
+pub(crate) fn is_reserved_word(name: &str) -> bool {
     const WORDS: [&str; 16] = [
         "module", "permit", "resource", "fn", "own", "borrow", "shared", "uses", "requires",
         "ensures", "let", "if", "else", "true", "false", "result",

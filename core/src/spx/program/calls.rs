@@ -8,37 +8,37 @@ use crate::storage::Arena;
 
 /// The functions that some roots can call, directly or not, and the roots themselves.
 #[derive(Debug, Clone, Copy)]
-pub struct Reach<'m> {
+pub(crate) struct Reach<'m> {
     functions: &'m [DeclId],
     seen: &'m [u8],
 }
 
 impl<'m> Reach<'m> {
     /// The functions, nearest to the roots first.
-    pub fn functions(&self) -> &'m [DeclId] {
+    pub(crate) fn functions(&self) -> &'m [DeclId] {
         self.functions
     }
 
     /// Whether `decl` is one of them.
-    pub fn contains(&self, decl: DeclId) -> bool {
+    pub(crate) fn contains(&self, decl: DeclId) -> bool {
         self.seen[decl.index()] != 0
     }
 }
 
 impl<'a> Program<'a> {
     /// The `main` of the test module.
-    pub fn test_root(&self) -> DeclId {
+    pub(crate) fn test_root(&self) -> DeclId {
         self.main_of(self.manifest.test_module())
     }
 
     /// The `main` of the entry module.
-    pub fn entry_root(&self) -> DeclId {
+    pub(crate) fn entry_root(&self) -> DeclId {
         self.main_of(self.manifest.entry_module())
     }
 
     /// The named cases, in the order of their stable ids: the functions `test_*() -> i64` of the
     /// test module that have an `@id`.
-    pub fn test_cases(&self) -> &'a [DeclId] {
+    pub(crate) fn test_cases(&self) -> &'a [DeclId] {
         self.cases
     }
 
@@ -48,14 +48,17 @@ impl<'a> Program<'a> {
     }
 
     /// The callee of each call in a function's contracts and body, built-ins aside.
-    pub fn callees(&self, function: DeclId) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
+    pub(crate) fn callees(
+        &self,
+        function: DeclId,
+    ) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
         self.nodes_of(function)
             .filter(|&id| self.node(id).kind() == Kind::Call)
             .filter_map(|call| self.target(call))
     }
 
     /// All that `roots` can call, whether or not a run takes the branch.
-    pub fn reachable<'m>(
+    pub(crate) fn reachable<'m>(
         &self,
         roots: impl IntoIterator<Item = DeclId>,
         arena: &mut Arena<'m>,
@@ -79,7 +82,7 @@ impl<'a> Program<'a> {
     }
 
     /// The first host call or collection in a function, which keeps it from being run.
-    pub fn unsupported_node(&self, function: DeclId) -> Option<NodeId> {
+    pub(crate) fn unsupported_node(&self, function: DeclId) -> Option<NodeId> {
         self.nodes_of(function).find(|&id| {
             let node = self.node(id);
             node.detail() == UNSUPPORTED_NODE && matches!(node.kind(), Kind::Call | Kind::Type)

@@ -12,7 +12,7 @@ use core::cell::Cell;
 use bytemuck::{Contiguous, Pod, Zeroable};
 
 use self::builtin::Builtin;
-pub use self::calls::Reach;
+pub(crate) use self::calls::Reach;
 use self::index::Index;
 use self::types::{Traits, Ty, Types};
 use super::syntax::{Kind, Node, NodeId, Span, Syntax};
@@ -49,36 +49,35 @@ pub struct DeclId(pub(crate) u32);
 
 impl ModuleId {
     /// The number, for indexing.
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 impl DeclId {
     /// The number, for indexing. It is below [`Program::decl_count`].
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 /// What is known of a declaration.
 #[derive(Debug, Clone, Copy)]
-#[non_exhaustive]
-pub struct Decl<'a> {
+pub(crate) struct Decl<'a> {
     /// `Function`, `Record`, `Variant`, `Case` or `Field`.
-    pub kind: Kind,
+    pub(crate) kind: Kind,
     /// The stable id.
-    pub id: &'a str,
+    pub(crate) id: &'a str,
     /// Whether the id is written, not derived.
-    pub explicit_id: bool,
+    pub(crate) explicit_id: bool,
     /// The name.
-    pub name: &'a str,
+    pub(crate) name: &'a str,
     /// Where it is declared. For `Option` and `Result` this is none of [`Program::modules`].
-    pub module: ModuleId,
+    pub(crate) module: ModuleId,
     /// Its node.
-    pub node: NodeId,
+    pub(crate) node: NodeId,
     /// The type or case that a case or field belongs to.
-    pub owner: Option<DeclId>,
+    pub(crate) owner: Option<DeclId>,
 }
 
 /// A string in a module's text, or with [`Text::POOLED`] in `start`, in the program's pool.
@@ -172,7 +171,7 @@ fn source_at(sources: &dyn Sources, index: u32) -> Source<'_> {
 /// Modules.
 impl<'a> Program<'a> {
     /// The manifest.
-    pub fn manifest(&self) -> &Manifest<'a> {
+    pub(crate) fn manifest(&self) -> &Manifest<'a> {
         &self.manifest
     }
 
@@ -182,7 +181,7 @@ impl<'a> Program<'a> {
     }
 
     /// A module's file.
-    pub fn source(&self, module: ModuleId) -> Source<'a> {
+    pub(crate) fn source(&self, module: ModuleId) -> Source<'a> {
         source_at(self.sources, self.modules[module.index()].source)
     }
 
@@ -192,18 +191,18 @@ impl<'a> Program<'a> {
     }
 
     /// A module's tree.
-    pub fn syntax(&self, module: ModuleId) -> Syntax<'a> {
+    pub(crate) fn syntax(&self, module: ModuleId) -> Syntax<'a> {
         let root = self.modules[module.index()].root;
         Syntax { text: self.source(module).text, nodes: self.nodes, root }
     }
 
     /// A module's dotted name.
-    pub fn module_name(&self, module: ModuleId) -> &'a str {
+    pub(crate) fn module_name(&self, module: ModuleId) -> &'a str {
         self.text(module, self.modules[module.index()].name)
     }
 
     /// Whether a module comes from a package that the project depends on.
-    pub fn is_dependency(&self, module: ModuleId) -> bool {
+    pub(crate) fn is_dependency(&self, module: ModuleId) -> bool {
         self.modules[module.index()].is_dependency != 0
     }
 
@@ -231,7 +230,7 @@ impl<'a> Program<'a> {
 /// Declarations.
 impl<'a> Program<'a> {
     /// How many declarations there are, those of `Option` and `Result` included.
-    pub fn decl_count(&self) -> usize {
+    pub(crate) fn decl_count(&self) -> usize {
         self.decls.len()
     }
 
@@ -241,12 +240,12 @@ impl<'a> Program<'a> {
     }
 
     /// The functions of all modules.
-    pub fn functions(&self) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
+    pub(crate) fn functions(&self) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
         self.decls().filter(|&decl| self.kind(decl) == Kind::Function)
     }
 
     /// What is known of a declaration.
-    pub fn decl(&self, decl: DeclId) -> Decl<'a> {
+    pub(crate) fn decl(&self, decl: DeclId) -> Decl<'a> {
         let record = self.record(decl);
         Decl {
             kind: self.kind(decl),
@@ -272,13 +271,16 @@ impl<'a> Program<'a> {
     }
 
     /// A declaration's node, and the tree that holds it.
-    pub fn declaration(&self, decl: DeclId) -> (Syntax<'a>, NodeId) {
+    pub(crate) fn declaration(&self, decl: DeclId) -> (Syntax<'a>, NodeId) {
         let record = self.record(decl);
         (self.syntax(record.module), record.node)
     }
 
     /// The fields of a record or a case, or the cases of a variant.
-    pub fn members(&self, decl: DeclId) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
+    pub(crate) fn members(
+        &self,
+        decl: DeclId,
+    ) -> impl Iterator<Item = DeclId> + Clone + use<'_, 'a> {
         let (syntax, node) = self.declaration(decl);
         let is_member =
             move |&child: &NodeId| matches!(syntax.kind(child), Kind::Field | Kind::Case);
@@ -286,23 +288,23 @@ impl<'a> Program<'a> {
     }
 
     /// The declaration with the stable id `id`.
-    pub fn find(&self, id: &str) -> Option<DeclId> {
+    pub(crate) fn find(&self, id: &str) -> Option<DeclId> {
         self.id_entry(id).ok().map(DeclId)
     }
 
     /// The function that `name` calls in `module`: one of its own, or an import.
-    pub fn lookup_function(&self, module: ModuleId, name: &str) -> Option<DeclId> {
+    pub(crate) fn lookup_function(&self, module: ModuleId, name: &str) -> Option<DeclId> {
         self.target(self.module_item(module, Namespace::Functions, name)?)
     }
 
     /// The record or variant that `name` means in `module`.
-    pub fn lookup_type(&self, module: ModuleId, name: &str) -> Option<DeclId> {
+    pub(crate) fn lookup_type(&self, module: ModuleId, name: &str) -> Option<DeclId> {
         let find = |module| self.module_item(module, Namespace::Types, name);
         self.target(find(module).or_else(|| find(self.prelude()))?)
     }
 
     /// The field or case of `owner` that is called `name`.
-    pub fn lookup_member(&self, owner: DeclId, name: &str) -> Option<DeclId> {
+    pub(crate) fn lookup_member(&self, owner: DeclId, name: &str) -> Option<DeclId> {
         let (syntax, node) = self.declaration(owner);
         let is_variant = syntax.kind(node) == Kind::Variant;
         let namespace = if is_variant { Namespace::Cases } else { Namespace::Fields };
@@ -371,7 +373,7 @@ impl Program<'_> {
     /// The declaration that a node declares or refers to: the callee of a `Call`, the target of an
     /// import, the record or variant of a `Type`, the record or case of a construction or pattern,
     /// or the field of an `Init`, `FieldRead` or `FieldPattern`.
-    pub fn target(&self, id: NodeId) -> Option<DeclId> {
+    pub(crate) fn target(&self, id: NodeId) -> Option<DeclId> {
         let node = self.node(id);
         match node.kind() {
             Kind::Var | Kind::Param | Kind::Let | Kind::Bind => None,
@@ -381,24 +383,24 @@ impl Program<'_> {
     }
 
     /// The built-in that a `Call` calls.
-    pub fn builtin(&self, id: NodeId) -> Option<Builtin> {
+    pub(crate) fn builtin(&self, id: NodeId) -> Option<Builtin> {
         let node = self.node(id);
         Builtin::from_integer(node.detail().checked_sub(1).filter(|_| node.kind() == Kind::Call)?)
     }
 
     /// The `Param`, `Let` or `Bind` that a `Var` names.
-    pub fn binder(&self, id: NodeId) -> Option<NodeId> {
+    pub(crate) fn binder(&self, id: NodeId) -> Option<NodeId> {
         let node = self.node(id);
         node.link().filter(|_| node.kind() == Kind::Var).map(NodeId)
     }
 
     /// The type of an expression, a type, a binder or a field, or the result type of a function.
-    pub fn type_of(&self, id: NodeId) -> Ty {
+    pub(crate) fn type_of(&self, id: NodeId) -> Ty {
         Ty(self.node(id).type_index())
     }
 
     /// The variable or `result` of which `id` is a path of fields, or which it is itself.
-    pub fn place_root(&self, mut id: NodeId) -> Option<NodeId> {
+    pub(crate) fn place_root(&self, mut id: NodeId) -> Option<NodeId> {
         while self.node(id).kind() == Kind::FieldRead {
             id = id.first_child();
         }

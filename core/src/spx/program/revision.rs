@@ -52,7 +52,7 @@ impl Program<'_> {
     }
 
     /// The digest of the paths and contents of all modules.
-    pub fn workspace_revision(&self) -> Digest {
+    pub(crate) fn workspace_revision(&self) -> Digest {
         let hasher = Hasher::new("semaprax.workspace-semantic-revision.v1");
         hasher.streamed(|sink| self.write_inventory(sink)).finish()
     }

@@ -20,12 +20,11 @@ pub(crate) type Arguments = [Ty; MAX_TYPE_PARAMS];
 /// A type. Numbers mean nothing across programs.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct Ty(pub(crate) u16);
+pub(crate) struct Ty(pub(crate) u16);
 
 /// What kind of type a [`Ty`] is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Shape {
+pub(crate) enum Shape {
     /// The type of something unsupported, such as a host call.
     Unknown,
     /// A number, `char` or `bool`.
@@ -61,17 +60,17 @@ impl Ty {
     const FIRST_INTERNED: u16 = Ty::FIRST_PARAM + MAX_TYPE_PARAMS as u16;
 
     /// A scalar type.
-    pub const fn of(scalar: Scalar) -> Ty {
+    pub(crate) const fn of(scalar: Scalar) -> Ty {
         Ty(scalar as u16 + 1)
     }
 
     /// The scalar that this is, if it is one.
-    pub fn scalar(self) -> Option<Scalar> {
+    pub(crate) fn scalar(self) -> Option<Scalar> {
         Scalar::from_integer(u8::try_from(self.0).ok()?.checked_sub(1)?)
     }
 
     /// Whether this is `str` or `Slice<u8>`.
-    pub fn is_view(self) -> bool {
+    pub(crate) fn is_view(self) -> bool {
         self == Ty::STR || self == Ty::SLICE
     }
 
@@ -199,7 +198,7 @@ impl<'a> Types<'a> {
 
 impl<'a> Program<'a> {
     /// What kind of type `ty` is.
-    pub fn shape(&self, ty: Ty) -> Shape {
+    pub(crate) fn shape(&self, ty: Ty) -> Shape {
         match (ty, self.types.entry(ty)) {
             (_, Some(entry)) if entry.head >= ARRAY => Shape::Array(entry.head - ARRAY),
             (_, Some(entry)) => Shape::Nominal(DeclId(entry.head)),
@@ -213,18 +212,18 @@ impl<'a> Program<'a> {
     }
 
     /// The type arguments of a nominal type.
-    pub fn type_arguments(&self, ty: Ty) -> impl Iterator<Item = Ty> + Clone + use<> {
+    pub(crate) fn type_arguments(&self, ty: Ty) -> impl Iterator<Item = Ty> + Clone + use<> {
         self.arguments(ty).into_iter().take_while(|argument| argument.is_known())
     }
 
     /// Whether values of `ty` move rather than copy: `string`, `Bytes` and what holds them.
-    pub fn is_owned(&self, ty: Ty) -> bool {
+    pub(crate) fn is_owned(&self, ty: Ty) -> bool {
         self.traits(ty).has(Traits::OWNED)
     }
 
     /// Displays `ty` with the names of its declarations. Type parameters are named as in
     /// `context`, the declaration in which the type occurs.
-    pub fn type_name(&self, ty: Ty, context: DeclId) -> impl fmt::Display + use<'_, 'a> {
+    pub(crate) fn type_name(&self, ty: Ty, context: DeclId) -> impl fmt::Display + use<'_, 'a> {
         TypeName { program: self, ty, context }
     }
 

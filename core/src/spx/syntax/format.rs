@@ -33,7 +33,7 @@ impl Syntax<'_> {
 
     /// Writes an expression, statement, pattern, type, parameter or path in canonical form, on
     /// one line and without comments.
-    pub fn format_inline(&self, id: NodeId, sink: &mut dyn Sink) {
+    pub(crate) fn format_inline(&self, id: NodeId, sink: &mut dyn Sink) {
         Printer { syntax: *self, sink, comments: Pending::none(), indent: 0 }.inline(id);
     }
 }

@@ -74,7 +74,7 @@ impl Iterator for Unescape<'_> {
 
 /// Displays a scalar as a canonical literal. The value is as [`super::Syntax::bits`] gives it.
 #[derive(Debug, Clone, Copy)]
-pub struct Literal(pub Scalar, pub u64);
+pub(crate) struct Literal(pub(crate) Scalar, pub(crate) u64);
 
 impl fmt::Display for Literal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -110,7 +110,7 @@ fn fraction(value: f64) -> &'static str {
 
 /// Displays characters as a canonical string literal, quotes included.
 #[derive(Debug, Clone, Copy)]
-pub struct Quoted<I>(pub I);
+pub(crate) struct Quoted<I>(pub(crate) I);
 
 impl<I: Iterator<Item = char> + Clone> fmt::Display for Quoted<I> {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -17,11 +17,11 @@ mod walk;
 use core::cell::Cell;
 
 pub use format::Comments;
-pub use literal::{Literal, Quoted};
-pub use tree::{Kind, Mode, Node, NodeId, Operator, Scalar, Span};
-pub use view::{Children, Syntax};
-pub(crate) use walk::MAX_PATH;
-pub use walk::{Visit, Walk};
+pub(crate) use literal::{Literal, Quoted};
+pub use tree::Span;
+pub(crate) use tree::{Kind, Mode, Node, NodeId, Operator, Scalar};
+pub use view::Syntax;
+pub(crate) use walk::{MAX_PATH, Visit, Walk};
 
 use super::diagnostic::{Diagnostic, Failure, Report, Source};
 use crate::storage::Arena;

@@ -8,8 +8,7 @@ use bytemuck::{Contiguous, Pod, Zeroable};
 /// What a node is. Each variant lists its children in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-#[non_exhaustive]
-pub enum Kind {
+pub(crate) enum Kind {
     /// `Header`, `Use`*, `Permit`?, then `Record`, `Variant` and `Function` in source order.
     File,
     /// `module a.b;`: `Path`.
@@ -108,17 +107,17 @@ pub enum Kind {
 
 impl Kind {
     /// Whether nodes of this kind have a value.
-    pub fn is_expression(self) -> bool {
+    pub(crate) fn is_expression(self) -> bool {
         self as u8 >= Self::Literal as u8
     }
 
     /// Whether this is `Type` or `ArrayType`.
-    pub fn is_type(self) -> bool {
+    pub(crate) fn is_type(self) -> bool {
         matches!(self, Self::Type | Self::ArrayType)
     }
 
     /// Whether this can stand before the `=>` of an arm.
-    pub fn is_pattern(self) -> bool {
+    pub(crate) fn is_pattern(self) -> bool {
         (Self::Wildcard as u8..=Self::RecordPattern as u8).contains(&(self as u8))
     }
 }
@@ -126,8 +125,7 @@ impl Kind {
 /// The types that fit a register and have literals.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-#[expect(missing_docs, reason = "the variants are the language's type names")]
-pub enum Scalar {
+pub(crate) enum Scalar {
     I64,
     I32,
     U8,
@@ -140,7 +138,7 @@ pub enum Scalar {
 
 impl Scalar {
     /// The type's name in source text.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         ["i64", "i32", "u8", "usize", "f64", "f32", "char", "bool"][self as usize]
     }
 
@@ -156,8 +154,7 @@ impl Scalar {
 /// A binary operator.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-#[expect(missing_docs, reason = "`symbol` says what each is")]
-pub enum Operator {
+pub(crate) enum Operator {
     Or,
     And,
     Eq,
@@ -175,7 +172,7 @@ pub enum Operator {
 
 impl Operator {
     /// The operator in source text.
-    pub fn symbol(self) -> &'static str {
+    pub(crate) fn symbol(self) -> &'static str {
         ["||", "&&", "==", "!=", "<", "<=", ">", ">=", "+", "-", "*", "/", "%"][self as usize]
     }
 
@@ -192,7 +189,7 @@ impl Operator {
 /// How a parameter or a `match` takes its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Contiguous)]
 #[repr(u8)]
-pub enum Mode {
+pub(crate) enum Mode {
     /// No mode is written.
     Value,
     /// `own`
@@ -221,16 +218,16 @@ impl Span {
 /// A node's position in the array of nodes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct NodeId(pub(crate) u32);
+pub(crate) struct NodeId(pub(crate) u32);
 
 impl NodeId {
     /// The position as an index.
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 
     /// The first child of a node that has children.
-    pub fn first_child(self) -> Self {
+    pub(crate) fn first_child(self) -> Self {
         Self(self.0 + 1)
     }
 }
@@ -241,7 +238,7 @@ pub(crate) const FIELD_MAX: u32 = (1 << 24) - 1;
 /// One node. Each word holds a 24-bit number under one byte.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Node {
+pub(crate) struct Node {
     kind_start: u32,
     detail_end: u32,
     type_high_size: u32,
@@ -267,37 +264,37 @@ impl Node {
     }
 
     /// What the node is.
-    pub fn kind(self) -> Kind {
+    pub(crate) fn kind(self) -> Kind {
         Kind::from_integer((self.kind_start >> 24) as u8).unwrap_or(Kind::File)
     }
 
     /// The node's text. Parentheses around the node are outside it; a declaration's `@id` is inside.
-    pub fn span(self) -> Span {
+    pub(crate) fn span(self) -> Span {
         Span { start: self.kind_start & FIELD_MAX, end: self.detail_end & FIELD_MAX }
     }
 
     /// The operator of a `Binary`.
-    pub fn operator(self) -> Operator {
+    pub(crate) fn operator(self) -> Operator {
         Operator::from_integer(self.detail()).unwrap_or(Operator::Or)
     }
 
     /// The type of a `Literal` or `LiteralPattern`.
-    pub fn scalar(self) -> Scalar {
+    pub(crate) fn scalar(self) -> Scalar {
         Scalar::from_integer(self.detail()).unwrap_or(Scalar::I64)
     }
 
     /// The mode of a `Param` or `Match`.
-    pub fn mode(self) -> Mode {
+    pub(crate) fn mode(self) -> Mode {
         Mode::from_integer(self.detail() & !Self::MOVED).unwrap_or(Mode::Value)
     }
 
     /// Whether this is a `let mut`.
-    pub fn is_mutable(self) -> bool {
+    pub(crate) fn is_mutable(self) -> bool {
         self.kind() == Kind::Let && self.detail() == 1
     }
 
     /// The length of an `ArrayType`, `Array` or `RepeatArray`.
-    pub fn array_len(self) -> u32 {
+    pub(crate) fn array_len(self) -> u32 {
         self.type_low_link & FIELD_MAX
     }
 

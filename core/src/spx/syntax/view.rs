@@ -1,13 +1,14 @@
 //! Reading a parsed file: children, names and literal values.
 
 use core::cell::Cell;
+use core::fmt;
 
 use super::lexer::{Lexer, Tok};
 use super::literal::{self, Unescape};
 use super::tree::{Kind, Node, NodeId, Scalar, Span};
 
 /// A parsed file: its text and its nodes. Holding one proves that the text is valid syntax.
-#[derive(Debug, Clone, Copy)]
+#[derive(Clone, Copy)]
 pub struct Syntax<'a> {
     pub(crate) text: &'a str,
     /// Cells, because the checker annotates nodes while it reads others.
@@ -15,9 +16,40 @@ pub struct Syntax<'a> {
     pub(crate) root: NodeId,
 }
 
+/// A line for each declaration, with all that its nodes hold but their places.
+impl fmt::Debug for Syntax<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for item in self.children(self.root) {
+            for id in self.subtree(item) {
+                let node = self.node(id);
+                write!(f, "{:?}/{} ", node.kind(), self.children(id).count())?;
+                match node.kind() {
+                    Kind::Literal | Kind::LiteralPattern => {
+                        write!(f, "{:?} {}", node.scalar(), self.bits(id))
+                    }
+                    Kind::String => f.debug_list().entries(self.string(node.span())).finish(),
+                    Kind::Array => f.debug_list().entries(self.array(id)).finish(),
+                    Kind::Binary => f.write_str(node.operator().symbol()),
+                    Kind::NewCase | Kind::CasePattern => {
+                        f.write_str(self.slice(self.case_name(id)))
+                    }
+                    Kind::Let | Kind::Param => {
+                        write!(f, "{} {:?}", self.name(id), (node.is_mutable(), node.mode()))
+                    }
+                    Kind::With | Kind::Try | Kind::Arm => Ok(()),
+                    _ => write!(f, "{:?}", self.name(id)),
+                }?;
+                f.write_str("; ")?;
+            }
+            writeln!(f)?;
+        }
+        Ok(())
+    }
+}
+
 /// The children of a node, in order.
 #[derive(Debug, Clone)]
-pub struct Children<'a> {
+pub(crate) struct Children<'a> {
     nodes: &'a [Cell<Node>],
     next: u32,
     end: u32,
@@ -35,47 +67,47 @@ impl Iterator for Children<'_> {
 
 impl<'a> Syntax<'a> {
     /// The `File` node.
-    pub fn root(&self) -> NodeId {
+    pub(crate) fn root(&self) -> NodeId {
         self.root
     }
 
     /// The text that spans index.
-    pub fn text(&self) -> &'a str {
+    pub(crate) fn text(&self) -> &'a str {
         self.text
     }
 
     /// The node at `id`.
-    pub fn node(&self, id: NodeId) -> Node {
+    pub(crate) fn node(&self, id: NodeId) -> Node {
         self.nodes[id.index()].get()
     }
 
     /// The kind of the node at `id`.
-    pub fn kind(&self, id: NodeId) -> Kind {
+    pub(crate) fn kind(&self, id: NodeId) -> Kind {
         self.node(id).kind()
     }
 
     /// The span of the node at `id`.
-    pub fn span(&self, id: NodeId) -> Span {
+    pub(crate) fn span(&self, id: NodeId) -> Span {
         self.node(id).span()
     }
 
     /// The text of `span`.
-    pub fn slice(&self, span: Span) -> &'a str {
+    pub(crate) fn slice(&self, span: Span) -> &'a str {
         &self.text[span.range()]
     }
 
     /// The first node past the subtree of `id`: its next sibling, if it has one.
-    pub fn after(&self, id: NodeId) -> NodeId {
+    pub(crate) fn after(&self, id: NodeId) -> NodeId {
         NodeId(id.0 + self.node(id).size())
     }
 
     /// The children of `id`.
-    pub fn children(&self, id: NodeId) -> Children<'a> {
+    pub(crate) fn children(&self, id: NodeId) -> Children<'a> {
         Children { nodes: self.nodes, next: id.0 + 1, end: self.after(id).0 }
     }
 
     /// The children of `id` that are of one kind.
-    pub fn children_of(
+    pub(crate) fn children_of(
         &self,
         id: NodeId,
         kind: Kind,
@@ -85,34 +117,37 @@ impl<'a> Syntax<'a> {
     }
 
     /// The children of `id` that are expressions, such as the arguments of a call.
-    pub fn operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> + Clone + use<'a> {
+    pub(crate) fn operands(&self, id: NodeId) -> impl Iterator<Item = NodeId> + Clone + use<'a> {
         let nodes = self.nodes;
         self.children(id).filter(move |child| nodes[child.index()].get().kind().is_expression())
     }
 
     /// The children of `id` that are types: type arguments, an annotation or a result type.
-    pub fn types(&self, id: NodeId) -> impl Iterator<Item = NodeId> + Clone + use<'a> {
+    pub(crate) fn types(&self, id: NodeId) -> impl Iterator<Item = NodeId> + Clone + use<'a> {
         let nodes = self.nodes;
         self.children(id).filter(move |child| nodes[child.index()].get().kind().is_type())
     }
 
     /// The last child of `id`, or `id` itself if it has none.
-    pub fn last_child(&self, id: NodeId) -> NodeId {
+    pub(crate) fn last_child(&self, id: NodeId) -> NodeId {
         self.children(id).last().unwrap_or(id)
     }
 
     /// `id` and all below it, in pre-order.
-    pub fn subtree(&self, id: NodeId) -> impl DoubleEndedIterator<Item = NodeId> + Clone + use<> {
+    pub(crate) fn subtree(
+        &self,
+        id: NodeId,
+    ) -> impl DoubleEndedIterator<Item = NodeId> + Clone + use<> {
         (id.0..self.after(id).0).map(NodeId)
     }
 
     /// The name that a node declares or mentions.
-    pub fn name(&self, id: NodeId) -> &'a str {
+    pub(crate) fn name(&self, id: NodeId) -> &'a str {
         self.slice(self.name_span(id))
     }
 
     /// Where [`Self::name`] stands in the text.
-    pub fn name_span(&self, id: NodeId) -> Span {
+    pub(crate) fn name_span(&self, id: NodeId) -> Span {
         let node = self.node(id);
         let Span { start, end } = node.span();
         let id_tokens = || if self.text.as_bytes()[start as usize] == b'@' { 5 } else { 0 };
@@ -135,7 +170,7 @@ impl<'a> Syntax<'a> {
     }
 
     /// Where the case of a `NewCase` or `CasePattern` is named.
-    pub fn case_name(&self, id: NodeId) -> Span {
+    pub(crate) fn case_name(&self, id: NodeId) -> Span {
         match self.kind(id) {
             Kind::NewCase => self.token(self.span(id.first_child()).end, 1),
             _ => self.token(self.span(id).start, 2),
@@ -143,7 +178,7 @@ impl<'a> Syntax<'a> {
     }
 
     /// The string literal in the `@id(..)` of a declaration or an import, quotes included.
-    pub fn id_literal(&self, id: NodeId) -> Option<Span> {
+    pub(crate) fn id_literal(&self, id: NodeId) -> Option<Span> {
         let start = self.span(id).start;
         match self.kind(id) {
             Kind::UseFunction | Kind::UseType => Some(self.token(start, 5)),
@@ -152,7 +187,7 @@ impl<'a> Syntax<'a> {
     }
 
     /// The segments of a `Path`, or of the name of a `Type`.
-    pub fn segments(&self, id: NodeId) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
+    pub(crate) fn segments(&self, id: NodeId) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
         let (text, span) = (self.text, self.span(id));
         Lexer::at(&text[..span.end as usize], span.start)
             .take_while(|token| matches!(token.kind, Tok::Ident | Tok::Dot))
@@ -162,7 +197,7 @@ impl<'a> Syntax<'a> {
 
     /// The value of a `Literal` or `LiteralPattern`: an integer extended to 64 bits, the bits of a
     /// float at its own width, a code point, or 0 or 1.
-    pub fn bits(&self, id: NodeId) -> u64 {
+    pub(crate) fn bits(&self, id: NodeId) -> u64 {
         let node = self.node(id);
         let text = self.slice(node.span());
         if text.starts_with('-') {
@@ -174,12 +209,12 @@ impl<'a> Syntax<'a> {
     }
 
     /// The characters of the string literal at `span`.
-    pub fn string(&self, span: Span) -> impl Iterator<Item = char> + Clone + use<'a> {
+    pub(crate) fn string(&self, span: Span) -> impl Iterator<Item = char> + Clone + use<'a> {
         Unescape::of_literal(self.slice(span))
     }
 
     /// The elements of an `Array` or `RepeatArray`.
-    pub fn array(&self, id: NodeId) -> impl Iterator<Item = u8> + use<'a> {
+    pub(crate) fn array(&self, id: NodeId) -> impl Iterator<Item = u8> + use<'a> {
         let node = self.node(id);
         let copies = if node.kind() == Kind::RepeatArray { node.array_len() } else { 1 };
         self.written_elements(id).flat_map(move |byte| core::iter::repeat_n(byte, copies as usize))
@@ -202,12 +237,12 @@ impl<'a> Syntax<'a> {
     }
 
     /// Whether `id` is `ancestor` or lies below it.
-    pub fn contains(&self, ancestor: NodeId, id: NodeId) -> bool {
+    pub(crate) fn contains(&self, ancestor: NodeId, id: NodeId) -> bool {
         ancestor <= id && id < self.after(ancestor)
     }
 
     /// The `Block` of a `Function`.
-    pub fn body(&self, function: NodeId) -> NodeId {
+    pub(crate) fn body(&self, function: NodeId) -> NodeId {
         self.children_of(function, Kind::Block).next().unwrap_or(function)
     }
 

@@ -10,7 +10,7 @@ pub(crate) const MAX_PATH: usize = 2 * (MAX_NESTING + MAX_TYPE_NESTING) + 8;
 
 /// One step of a [`Walk`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Visit {
+pub(crate) enum Visit {
     /// Before the node's children.
     Enter(NodeId),
     /// After the node's children.
@@ -19,7 +19,7 @@ pub enum Visit {
 
 /// A traversal of one subtree.
 #[derive(Debug)]
-pub struct Walk<'a> {
+pub(crate) struct Walk<'a> {
     syntax: Syntax<'a>,
     ancestors: heapless::Vec<NodeId, MAX_PATH>,
     last: Option<Visit>,
@@ -28,12 +28,12 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     /// A walk over `root` and all below it.
-    pub fn new(syntax: Syntax<'a>, root: NodeId) -> Self {
+    pub(crate) fn new(syntax: Syntax<'a>, root: NodeId) -> Self {
         Self { syntax, ancestors: heapless::Vec::new(), last: None, root }
     }
 
     /// The next step.
-    pub fn step(&mut self) -> Option<Visit> {
+    pub(crate) fn step(&mut self) -> Option<Visit> {
         let syntax = self.syntax;
         let after = |id: NodeId| syntax.after(id).0;
         let visit = match self.last {
@@ -53,19 +53,19 @@ impl<'a> Walk<'a> {
     }
 
     /// Passes over the children of the node just entered, and over leaving it.
-    pub fn skip(&mut self) {
+    pub(crate) fn skip(&mut self) {
         if let Some(Visit::Enter(id)) = self.last {
             self.last = Some(Visit::Leave(id));
         }
     }
 
     /// The parent of the node just entered or left, unless that is the root.
-    pub fn parent(&self) -> Option<NodeId> {
+    pub(crate) fn parent(&self) -> Option<NodeId> {
         self.ancestors.last().copied()
     }
 
     /// The nodes above the one just entered or left, outermost first.
-    pub fn ancestors(&self) -> &[NodeId] {
+    pub(crate) fn ancestors(&self) -> &[NodeId] {
         &self.ancestors
     }
 }

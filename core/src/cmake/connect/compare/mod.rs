@@ -7,6 +7,7 @@
 mod links;
 mod literals;
 mod narrow;
+mod nodes;
 mod outputs;
 mod programs;
 mod settings;

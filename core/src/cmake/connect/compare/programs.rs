@@ -1,8 +1,4 @@
 //! Compares each target by its fingerprints, and puts the reason for a difference into the graph.
-//!
-//! A program has one node, which stands for starting it. A library that is linked gets a second
-//! one, for those who use it in any other way: those who link it have fingerprints of their own.
-//! Whatever reads a linked file as data hangs on a third.
 
 use core::fmt;
 
@@ -80,10 +76,6 @@ impl Comparer<'_, '_, '_, '_, '_> {
         }
         self.record(Topic::Code, &[], programs.keys(&mut arena.scratch())?);
         Ok(self.report_code(&mut programs, arena)?)
-    }
-
-    fn node(&self, target: TargetId) -> NodeId {
-        self.connector.target_nodes[target.index()]
     }
 
     /// For each target, a digest of the commands that the project attached to it.
@@ -321,68 +313,6 @@ impl Comparer<'_, '_, '_, '_, '_> {
             name.extend(bytes.iter().copied().take(name.capacity() - name.len()))
         });
         name
-    }
-
-    fn second_variant(&mut self, target: TargetId) -> Result<NodeId, Full> {
-        let build = self.connector.build;
-        self.connector.graph.variant(Kind::Target, build.text(build[target].name), b"whole")
-    }
-
-    /// The node for those who use a library without linking it.
-    fn second_node(&mut self, target: TargetId) -> Result<NodeId, Full> {
-        let second = self.second_variant(target)?;
-        self.copy_edges(target, second, Self::is_not_linking)
-    }
-
-    /// The node for those who read a linked file as data.
-    fn reading_node(&mut self, target: TargetId) -> Result<NodeId, Full> {
-        let build = self.connector.build;
-        let node =
-            self.connector.graph.variant(Kind::Group, build.text(build[target].name), b"read")?;
-        self.copy_edges(target, node, Self::reads_as_data)
-    }
-
-    fn copy_edges(
-        &mut self,
-        target: TargetId,
-        from: NodeId,
-        wanted: fn(&Self, Edge) -> bool,
-    ) -> Result<NodeId, Full> {
-        let node = self.node(target);
-        for position in 0..self.facts.target_edges.get(node.0).len() {
-            let edge =
-                self.connector.graph.edges[self.facts.target_edges.get(node.0)[position] as usize];
-            if wanted(self, edge) {
-                self.connector.graph.edge(from, edge.via(), edge.to())?;
-            }
-        }
-        Ok(from)
-    }
-
-    fn edges(&self, target: NodeId) -> impl Iterator<Item = Edge> {
-        let indices = self.facts.target_edges.get(target.0).iter();
-        indices.map(|&index| self.connector.graph.edges[index as usize])
-    }
-
-    /// Whether an edge from a target is more than a trace of its being linked. A compiled target
-    /// that comes after a library either links it, or has no use for it but through `dlopen`.
-    fn is_not_linking(&self, edge: Edge) -> bool {
-        match edge.via() {
-            Via::Links => false,
-            Via::DependsOn => {
-                self.facts.has(edge.from, Fact::Runnable)
-                    || !self.facts.has(edge.to(), Fact::Compiled)
-            }
-            _ => true,
-        }
-    }
-
-    fn reads_as_data(&self, edge: Edge) -> bool {
-        match edge.via() {
-            Via::Names => !self.facts.has(edge.to(), Fact::Launches),
-            Via::Reads | Via::Contains | Via::Aliases => true,
-            _ => false,
-        }
     }
 }
 
