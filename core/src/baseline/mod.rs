@@ -3,9 +3,11 @@
 //! A baseline is a sorted list of records, each a topic, a name and a value. Front ends write
 //! records to a sink in any order, and [`pack`] makes a snapshot section of them.
 
+mod batch;
 mod sources;
 mod tree;
 
+pub(crate) use batch::Batch;
 pub use sources::{Sources, changed_sources};
 pub use tree::{DRAFT_PREFIX, is_draft};
 pub(crate) use tree::{file_print, walk};
@@ -172,9 +174,17 @@ impl<'a> Baseline<'a> {
     /// The value of the record whose name is the concatenation of `name`.
     pub(crate) fn get(&self, topic: Topic, name: &[&[u8]]) -> Option<&'a [u8]> {
         let topic = [topic as u8];
-        let wanted = || topic.iter().chain(name.iter().copied().flatten());
+        let compare = |mut key: &[u8]| {
+            for &part in core::iter::once(&&topic[..]).chain(name) {
+                match key.strip_prefix(part) {
+                    Some(rest) => key = rest,
+                    None => return key.cmp(part),
+                }
+            }
+            key.len().cmp(&0)
+        };
         let key_at = |offset| self.at(offset).unwrap_or_default().0;
-        let index = self.offsets.binary_search_by(|offset| key_at(offset).iter().cmp(wanted()));
+        let index = self.offsets.binary_search_by(|offset| compare(key_at(offset)));
         Some(self.at(&self.offsets[index.ok()?])?.1)
     }
 

@@ -1,6 +1,6 @@
 //! The source tree as a baseline sees it: a digest of each file, with no help from git.
 
-use super::{Baseline, Topic, file_print, record, walk};
+use super::{Baseline, Batch, Topic, record, walk};
 use crate::files::Entry;
 use crate::fingerprint::{RandomAccess, Roots};
 use crate::path::{self, PathBuf};
@@ -31,22 +31,24 @@ impl Sources<'_> {
     pub fn record(
         &self,
         files: &dyn RandomAccess,
-        arena: Arena<'_>,
+        mut arena: Arena<'_>,
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
         let roots = Roots::new(self.repository_root, self.repository_root);
-        walk(files, self.repository_root, arena, |path, entry, arena| {
-            if self.is_by_product(files, path, entry) {
-                return Ok(false);
+        let mut batch = Batch::new(&mut arena)?;
+        walk(files, self.repository_root, arena.scratch(), |path, entry| {
+            let counts = !self.is_by_product(files, path, entry);
+            if counts && entry != Entry::Directory {
+                batch.add(path, entry)?;
             }
-            if entry != Entry::Directory
-                && let Some(name) = PathBuf::relative(self.project_root, path)
-                && let Some(print) = file_print(files, path, entry, roots, arena)?
-            {
-                record(sink, Topic::Source, &[&name], &print);
+            Ok(counts)
+        })?;
+        for (path, print) in batch.digest(files, roots, arena.scratch())? {
+            if let Some(name) = PathBuf::relative(self.project_root, path) {
+                record(sink, Topic::Source, &[&name], print);
             }
-            Ok(true)
-        })
+        }
+        Ok(())
     }
 
     fn is_by_product(&self, files: &dyn RandomAccess, path: &[u8], entry: Entry) -> bool {

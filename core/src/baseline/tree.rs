@@ -26,7 +26,7 @@ pub(crate) fn walk(
     files: &dyn RandomAccess,
     root: &[u8],
     mut arena: Arena<'_>,
-    mut visit: impl FnMut(&[u8], Entry, Arena<'_>) -> Result<bool, Full>,
+    mut visit: impl FnMut(&[u8], Entry) -> Result<bool, Full>,
 ) -> Result<(), Full> {
     let too_long = profile::PATH_BYTES.full(arena.profile(), usize::MAX);
     // Directories still to list, each behind a NUL.
@@ -38,8 +38,7 @@ pub(crate) fn walk(
         pending.truncate(start);
         let mut step = |name: &[u8], entry| {
             let path = PathBuf::join(&directory, name).ok_or(too_long)?;
-            if !is_draft(name) && visit(&path, entry, arena.scratch())? && entry == Entry::Directory
-            {
+            if !is_draft(name) && visit(&path, entry)? && entry == Entry::Directory {
                 pending.push(0)?;
                 pending.extend(&path)?;
             }

@@ -5,8 +5,7 @@
 //! (`image`). The fingerprint digests the atoms that can be reached from the program's roots, in
 //! the order they are reached (`libraries`, `closure`, `walk`), so no address enters it.
 //!
-//! Nothing here knows of CMake or of tests. A shell needs only what is documented; the hidden items
-//! are there for our own tests, and may change.
+//! Nothing here knows of CMake or of tests.
 
 mod closure;
 mod command;
@@ -27,15 +26,16 @@ mod store;
 mod stream;
 mod walk;
 
+pub use closure::Scope;
 use closure::Tracer;
 use inputs::Inputs;
 use marks::Marks;
 use refusal::Refusal;
-pub use report::Part;
+pub use report::{Closure, Part};
 use resolve::Module;
+pub use roots::Roots;
+pub use stream::Print;
 pub(crate) use stream::Stream;
-#[doc(hidden)]
-pub use {closure::Scope, report::Closure, roots::Roots, stream::Print};
 
 use crate::files::{Files, ReadError};
 use crate::profile::{self, Full};
@@ -70,7 +70,6 @@ pub trait OpenFile {
 }
 
 /// Whether the literals in an object's plain `.rodata` can be told apart.
-#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Literals {
     /// It was compiled without optimisation, so its code names each literal directly, and none of
@@ -82,11 +81,9 @@ pub enum Literals {
 
 /// Tells the [`Literals`] of the object at an absolute path, or of the archive member there that
 /// has the file name which follows. For an object that name is empty.
-#[doc(hidden)]
 pub type LiteralsOf<'a> = &'a dyn Fn(&[u8], &[u8]) -> Literals;
 
 /// One run of the linker.
-#[doc(hidden)]
 #[derive(Clone, Copy)]
 pub struct Link<'a> {
     /// The absolute path of the program or shared library that it wrote.
@@ -101,12 +98,10 @@ pub struct Link<'a> {
 
 /// A file that [`Programs`] has seen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
-#[doc(hidden)]
 #[repr(transparent)]
 pub struct FileId(u32);
 
 /// The programs and libraries of one build.
-#[doc(hidden)]
 pub struct Programs<'m> {
     inputs: Inputs<'m>,
     modules: Table<'m, Module>,

@@ -56,7 +56,7 @@ impl Connector<'_, '_, '_, '_> {
             self.report_missing_input(id, input)?;
         }
 
-        self.note_zeros(rule.output, &inputs, arena.scratch());
+        self.note_zeros(id, &inputs, arena.scratch());
 
         let object_ns = self.paths.modified(rule.output);
         if object_ns.is_none() {

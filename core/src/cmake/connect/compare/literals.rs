@@ -1,7 +1,7 @@
 //! Works out from each unit's flags and sources whether its literals can be told apart.
 
 use super::{Comparer, Connector};
-use crate::cmake::model::{RuleId, Target, TargetType, Trait};
+use crate::cmake::model::{RuleId, Target, TargetId, TargetType, Trait};
 use crate::cmake::paths::{Mark, PathId};
 use crate::cmake::read::has_mmd;
 use crate::fingerprint::Literals;
@@ -23,14 +23,20 @@ impl Separable<'_> {
 }
 
 impl Connector<'_, '_, '_, '_> {
-    /// Marks `object` if any of the `inputs` that it was compiled from may hold a zero.
+    /// Marks a unit's object if any of the `inputs` that it was compiled from may hold a zero.
     pub(in super::super) fn note_zeros(
         &mut self,
-        object: PathId,
+        id: RuleId,
         inputs: &[PathId],
         mut arena: Arena<'_>,
     ) {
-        for &input in inputs.iter().filter(|_| self.evidence.comparison.is_some()) {
+        let lumps = |owner: TargetId| self.lumps_literals(&self.build[owner]);
+        if self.evidence.comparison.is_none()
+            || self.steps[id.index()].owner.some().is_none_or(lumps)
+        {
+            return;
+        }
+        for &input in inputs {
             // A precompiled header is an object, which gets a mark of its own.
             let is_text = self.paths[input]
                 .rule
@@ -46,10 +52,30 @@ impl Connector<'_, '_, '_, '_> {
                 self.paths[input].set(Mark::HoldsZero);
             }
             if is_text && self.paths[input].is(Mark::HoldsZero) {
-                self.paths[object].set(Mark::HoldsZero);
+                self.paths[self.build[id].output].set(Mark::HoldsZero);
                 return;
             }
         }
+    }
+
+    /// Whether the target's flags optimise, change how strings are stored, or hide what is read.
+    fn lumps_literals(&self, target: &Target) -> bool {
+        const FLAGS: [&[u8]; 6] = [
+            b"-O",
+            b"@",
+            b"-fsection-anchors",
+            b"-fshort-wchar",
+            b"-fexec-charset",
+            b"-fwide-exec-charset",
+        ];
+        let build = self.build;
+        let lumps = |flag: &[u8]| flag != b"-O0" && FLAGS.iter().any(|f| flag.starts_with(f));
+        // Flags are quoted for the shell, which may double a backslash.
+        let may_hold_zero = |text: &[u8]| text.contains(&b'\\') || c_strings::may_hold_zero(text);
+        build.texts(target.defines).any(c_strings::may_hold_zero)
+            || build.texts(target.compile_flags).any(|text| {
+                has_mmd(text) || may_hold_zero(text) || text.split(|&b| b == b' ').any(lumps)
+            })
     }
 }
 
@@ -58,7 +84,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         let (build, paths) = (self.connector.build, &self.connector.paths);
         let lumping = arena.filled(build.targets.len(), 0u8)?;
         for (lumps, target) in lumping.iter_mut().zip(build.targets.iter()) {
-            *lumps = self.lumps_literals(target).into();
+            *lumps = self.connector.lumps_literals(target).into();
         }
         let is_separable = |object: PathId| {
             let Some(id) = paths[object].rule.some() else { return false };
@@ -90,25 +116,5 @@ impl Comparer<'_, '_, '_, '_, '_> {
             }
         }
         Ok(Separable(found))
-    }
-
-    /// Whether the target's flags optimise, change how strings are stored, or hide what is read.
-    fn lumps_literals(&self, target: &Target) -> bool {
-        const FLAGS: [&[u8]; 6] = [
-            b"-O",
-            b"@",
-            b"-fsection-anchors",
-            b"-fshort-wchar",
-            b"-fexec-charset",
-            b"-fwide-exec-charset",
-        ];
-        let build = self.connector.build;
-        let lumps = |flag: &[u8]| flag != b"-O0" && FLAGS.iter().any(|f| flag.starts_with(f));
-        // Flags are quoted for the shell, which may double a backslash.
-        let may_hold_zero = |text: &[u8]| text.contains(&b'\\') || c_strings::may_hold_zero(text);
-        build.texts(target.defines).any(c_strings::may_hold_zero)
-            || build.texts(target.compile_flags).any(|text| {
-                has_mmd(text) || may_hold_zero(text) || text.split(|&b| b == b' ').any(lumps)
-            })
     }
 }

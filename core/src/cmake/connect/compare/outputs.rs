@@ -5,7 +5,7 @@
 
 use super::narrow::Fact;
 use super::{Comparer, Verdict};
-use crate::baseline::{self, Topic};
+use crate::baseline::{self, Batch, Topic};
 use crate::cmake::model::{Id, RuleId, TargetType};
 use crate::cmake::paths::{Mark, PathId, Zone, join};
 use crate::declare::Declaration;
@@ -49,7 +49,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
     pub(super) fn compare_outputs(&mut self, mut arena: Arena<'_>) -> Result<(), Full> {
         let (request, root) = (self.request, self.connector.evidence.build_root);
         let mut outputs = arena.table::<[u32; 2]>(profile::BUILD_PATHS)?;
-        baseline::walk(request.files, root, arena.scratch(), |path, entry, _| {
+        baseline::walk(request.files, root, arena.scratch(), |path, entry| {
             let id = self.connector.paths.exact(path)?;
             let counts =
                 self.connector.paths[id].zone() == Zone::Build && !self.is_by_product(path);
@@ -70,10 +70,21 @@ impl Comparer<'_, '_, '_, '_, '_> {
         outputs.sort_unstable();
 
         let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
+        let mut batch = Batch::new(&mut arena)?;
         for &[id, is_link] in outputs.chunk_by(|a, b| a == b).map(|same| &same[0]) {
+            let name = self.connector.declared_name(Id(id));
             let entry = if is_link == 1 { Entry::Link } else { Entry::File };
-            if self.compare_output(Id(id), entry, arena.scratch())? != Verdict::Same {
-                differing.push(Id(id))?;
+            match self.marker(Id(id), &name) {
+                Some(marker) => self.record(Topic::Output, &[&name], marker),
+                None => batch.add(self.connector.paths.text(Id(id)), entry)?,
+            }
+        }
+        for (path, print) in batch.digest(request.files, self.roots, arena.scratch())? {
+            let id = self.connector.paths.exact(path)?;
+            if self.note(Topic::Output, &[&self.connector.declared_name(id)], print)
+                != Verdict::Same
+            {
+                differing.push(id)?;
             }
         }
         for (name, value) in request.earlier.iter().flat_map(|earlier| earlier.about(Topic::Output))
@@ -98,16 +109,6 @@ impl Comparer<'_, '_, '_, '_, '_> {
         is_ctests
             || BOOKKEEPING.iter().any(|pattern| glob::matches_name(pattern.as_bytes(), name))
             || self.request.own_files.contains(&path)
-    }
-
-    fn compare_output(&self, id: PathId, entry: Entry, arena: Arena<'_>) -> Result<Verdict, Full> {
-        let (name, path) = (self.connector.declared_name(id), self.connector.paths.text(id));
-        if let Some(marker) = self.marker(id, &name) {
-            self.record(Topic::Output, &[&name], marker);
-            return Ok(Verdict::Same);
-        }
-        let print = baseline::file_print(self.request.files, path, entry, self.roots, arena)?;
-        Ok(print.map_or(Verdict::Same, |print| self.note(Topic::Output, &[&name], &print)))
     }
 
     /// What stands in for the digest of a file that follows from a target.
