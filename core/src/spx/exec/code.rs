@@ -101,6 +101,9 @@ pub(super) enum Op {
     CountUp,
     /// `AddUnsignedImm`, and at once the `IfLtUnsigned` after it.
     CountUpUnsigned,
+    /// `Move`, and at once the `CountUp` or `CountUpUnsigned` after it.
+    MoveAndCountUp,
+    MoveAndCountUpUnsigned,
     /// These do what their names start with, and at once the `Jump` after it: the end of a branch.
     ConstAndJump,
     MoveAndJump,
@@ -181,7 +184,9 @@ pub(super) struct Instr {
 impl Instr {
     #[inline(always)]
     pub(super) fn op(&self) -> Op {
-        Op::from_integer(self.op).expect("only the assembler writes code")
+        // On its own, the second test compiles to a clamp that slows down every dispatch.
+        assert!(self.op <= Op::MAX_VALUE, "only the assembler writes code");
+        Op::from_integer(self.op).unwrap_or(Op::Nop)
     }
 
     #[inline(always)]

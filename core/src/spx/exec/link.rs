@@ -10,8 +10,12 @@ pub(super) fn link(code: &mut [Instr], addresses: &[u32], entered: &mut [u8]) {
     }
     // Backwards, so that a forward jump finds its target already done.
     for at in (0..code.len()).rev() {
-        if code[at].op().is_conditional() && entered[at + 1] == 0 {
-            skip_detour(code, at);
+        if entered.get(at + 1) == Some(&0) {
+            match code[at].op() {
+                Op::Const => skip_known_test(code, at),
+                op if op.is_conditional() => skip_detour(code, at),
+                _ => {}
+            }
         }
         let instr = code[at];
         code[at] = match instr.op() {
@@ -34,6 +38,8 @@ fn fused(first: Op, second: Op) -> Option<Op> {
     Some(match (first, second) {
         (Op::AddImm, Op::IfLt) => Op::CountUp,
         (Op::AddUnsignedImm, Op::IfLtUnsigned) => Op::CountUpUnsigned,
+        (Op::Move, Op::CountUp) => Op::MoveAndCountUp,
+        (Op::Move, Op::CountUpUnsigned) => Op::MoveAndCountUpUnsigned,
         (Op::Const, Op::Jump) => Op::ConstAndJump,
         (Op::Move, Op::Jump) => Op::MoveAndJump,
         (Op::CompareImm, Op::Jump) => Op::CompareImmAndJump,
@@ -58,6 +64,25 @@ fn skip_detour(code: &mut [Instr], at: usize) {
     {
         code[at] = Instr { cost, c: with_orderings(onward, branch.orderings()), ..branch };
         code[at + 1].cost = rest;
+    }
+}
+
+/// If the constant at `at` is followed by a jump to a test of it, as after `&&` or `||`, leads that
+/// jump to where the test would go. Nothing else may lead to the jump.
+fn skip_known_test(code: &mut [Instr], at: usize) {
+    let (constant, jump) = (code[at], code[at + 1]);
+    if jump.op() != Op::Jump || jump.c() <= at {
+        return;
+    }
+    let test = code[jump.c()];
+    let is_flag = test.a == constant.a && test.b == 0;
+    let is_taken = match (test.op(), constant.b | constant.c) {
+        (Op::IfEqImm, bits) if is_flag => bits == 0,
+        (Op::IfNeImm, bits) if is_flag => bits != 0,
+        _ => return,
+    };
+    if let Some(cost) = jump.cost.checked_add(test.cost) {
+        code[at + 1] = Instr { cost, c: if is_taken { test.c } else { jump.c + 1 }, ..jump };
     }
 }
 

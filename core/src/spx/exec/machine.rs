@@ -136,11 +136,23 @@ impl<'m> Machine<'m> {
                     }
                 };
             }
-            macro_rules! set_and_jump {
+            // The first half of a fused pair. The second follows without a dispatch.
+            macro_rules! set {
                 ($value:expr) => {{
                     r[i.a()] = $value;
                     i = fetch!();
+                }};
+            }
+            macro_rules! set_and_jump {
+                ($value:expr) => {{
+                    set!($value);
                     jump_if!(true);
+                }};
+            }
+            macro_rules! count_up {
+                ($arithmetic:ident, $integer:ty) => {{
+                    set!($arithmetic(Add, r[i.b()], constant(i.c))?);
+                    jump_if!((r[i.a()] as $integer) < r[i.b()] as $integer);
                 }};
             }
             match i.op() {
@@ -189,15 +201,15 @@ impl<'m> Machine<'m> {
                 Op::IfLeUnsignedImm => jump_if!(r[i.a()] <= constant(i.b)),
                 Op::IfGtUnsignedImm => jump_if!(r[i.a()] > constant(i.b)),
                 Op::IfGeUnsignedImm => jump_if!(r[i.a()] >= constant(i.b)),
-                Op::CountUp => {
-                    r[i.a()] = signed(Add, r[i.b()], constant(i.c))?;
-                    i = fetch!();
-                    jump_if!((r[i.a()] as i64) < r[i.b()] as i64);
+                Op::CountUp => count_up!(signed, i64),
+                Op::CountUpUnsigned => count_up!(unsigned, u64),
+                Op::MoveAndCountUp => {
+                    set!(r[i.b()]);
+                    count_up!(signed, i64);
                 }
-                Op::CountUpUnsigned => {
-                    r[i.a()] = unsigned(Add, r[i.b()], constant(i.c))?;
-                    i = fetch!();
-                    jump_if!(r[i.a()] < r[i.b()]);
+                Op::MoveAndCountUpUnsigned => {
+                    set!(r[i.b()]);
+                    count_up!(unsigned, u64);
                 }
                 Op::ConstAndJump => set_and_jump!(wide_constant(i)),
                 Op::MoveAndJump => set_and_jump!(r[i.b()]),
