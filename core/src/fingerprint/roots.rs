@@ -38,16 +38,21 @@ impl<'a> Roots<'a> {
     /// Writes `bytes` with a placeholder wherever they name one of the directories.
     #[inline]
     pub(crate) fn write(&self, bytes: &[u8], sink: &mut impl Sink) {
-        // Most of what is written is too small to be worth a searcher.
-        match bytes.len() >= self.common.len() && memchr::memchr(b'/', bytes).is_some() {
-            true => self.replace(bytes, sink),
-            false => sink.put(bytes),
+        match bytes.len() < self.common.len() {
+            true => sink.put(bytes),
+            false => self.replace(bytes, sink),
         }
     }
 
     fn replace(&self, mut bytes: &[u8], sink: &mut dyn Sink) {
-        let (finder, mut from) = (memmem::Finder::new(self.common), 0);
-        while let Some(start) = finder.find(&bytes[from..]).map(|at| from + at) {
+        // Most of what is written is too small to be worth a searcher.
+        let finder = (bytes.len() > 1024).then(|| memmem::Finder::new(self.common));
+        let find = |rest: &[u8]| match &finder {
+            Some(finder) => finder.find(rest),
+            None => memchr::memchr(self.common[0], rest),
+        };
+        let mut from = 0;
+        while let Some(start) = find(&bytes[from..]).map(|at| from + at) {
             let found = self.all.iter().find_map(|&(root, placeholder)| {
                 let rest = bytes[start..].strip_prefix(root).filter(|_| root.len() > 1)?;
                 let goes_on = |&b: &u8| b.is_ascii_alphanumeric() || b"_-.".contains(&b);
