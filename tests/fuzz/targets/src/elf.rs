@@ -1,6 +1,6 @@
 //! A link with one file replaced: an object, an archive, a script, the image or the command.
 
-use testsift_core::fingerprint::{Link, Optimisation, Programs, Roots, Scope};
+use testsift_core::fingerprint::{Link, Literals, Programs, Roots, Scope};
 use testsift_core::profile::{Full, Profile};
 use testsift_core::storage::Arena;
 
@@ -61,9 +61,9 @@ fn trace(view: &View<'_>, directory: &str, memory: &mut [u8]) -> Result<Option<S
             output: &[&directory, &b"/"[..], output].concat(),
             directory: &directory,
             words: &words().flat_map(|word| [word, b"\0"]).collect::<Vec<_>>().concat(),
-            optimisation: &|path| match path.ends_with(b".o") {
-                true => Optimisation::Off,
-                false => Optimisation::Unknown,
+            literals: &|path, _| match path.ends_with(b".o") {
+                true => Literals::Separable,
+                false => Literals::Lumped,
             },
         };
         let file = programs.add_link(&link, arena.scratch())?;

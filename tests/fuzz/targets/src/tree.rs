@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Mutex;
 
 use testsift_core::files::{Entry, Files, ReadError, Stat};
-use testsift_core::fingerprint::RandomAccess;
+use testsift_core::fingerprint::{OpenFile, RandomAccess};
 use testsift_core::path::{self, PathBuf};
 
 use crate::sources;
@@ -140,14 +140,23 @@ impl Files for View<'_> {
 }
 
 impl RandomAccess for View<'_> {
-    fn read_at(&self, path: &[u8], offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
-        let rest = self.bytes(path)?.get(offset as usize..).unwrap_or_default();
+    fn open(&self, path: &[u8], then: &mut dyn FnMut(&dyn OpenFile)) -> Result<(), ReadError> {
+        then(&Opened(self.bytes(path)?));
+        Ok(())
+    }
+}
+
+struct Opened<'a>(&'a [u8]);
+
+impl OpenFile for Opened<'_> {
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> Result<usize, ReadError> {
+        let rest = self.0.get(offset as usize..).unwrap_or_default();
         let len = rest.len().min(buffer.len());
         buffer[..len].copy_from_slice(&rest[..len]);
         Ok(len)
     }
 
-    fn is_executable(&self, _: &[u8]) -> bool {
+    fn is_executable(&self) -> bool {
         false
     }
 }
