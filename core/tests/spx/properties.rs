@@ -56,7 +56,9 @@ fn end_of(outcome: Outcome) -> End {
 fn compare_with_naive(seed: u64) -> Vec<End> {
     let module = generate::module(seed);
     let source = formatted(&module.to_string()).unwrap();
-    let ends = Project::of(&[&source]).checked(Profile::Appliance, |program, arena, report| {
+    // A host runs narrow frames in a loop of their own.
+    let profile = if seed.is_multiple_of(2) { Profile::Host } else { Profile::Appliance };
+    let ends = Project::of(&[&source]).checked(profile, |program, arena, report| {
         let mut ends = Vec::new();
         for test in program.tests() {
             let name = program.name(test);

@@ -12,6 +12,7 @@ use bytemuck::Contiguous;
 
 use super::arithmetic::{self, Status, signed, unsigned};
 use super::code::{Instr, Op, unpack};
+use super::frame::Frame;
 use super::heap::{Bytes, Heap};
 use crate::spx::Builtin;
 use crate::spx::syntax::{NodeId, Operator, Scalar};
@@ -45,6 +46,8 @@ pub(super) struct Machine<'m> {
     pub(super) registers: &'m mut [u64],
     /// The highest register at which any function's frame still fits.
     pub(super) last_base: usize,
+    /// Whether every function fits a narrow [`Frame`], and there is room for one at `last_base`.
+    pub(super) is_narrow: bool,
     /// For each caller, the address to return to and its first register.
     pub(super) callers: &'m mut [[u32; 2]],
     pub(super) heap: Heap<'m>,
@@ -99,24 +102,33 @@ fn by_constant(
 }
 
 impl<'m> Machine<'m> {
-    /// The main loop. Its state is in locals, which stay in the processor's registers.
     pub(super) fn run(&mut self) -> Stop {
+        // A board has no flash for a second loop, and no memory for the registers that it needs.
+        match cfg!(target_pointer_width = "64") && self.is_narrow {
+            true => self.run_in::<true>(),
+            false => self.run_in::<false>(),
+        }
+    }
+
+    /// The main loop. Its state is in locals, which stay in the processor's registers.
+    #[inline(never)]
+    fn run_in<const NARROW: bool>(&mut self) -> Stop {
         let mut next = self.code[self.at.address..].iter();
         let mut fuel = self.at.fuel;
-        let Err(stop) = self.dispatch(&mut next, &mut fuel);
+        let Err(stop) = self.dispatch::<NARROW>(&mut next, &mut fuel);
         (self.at.address, self.at.fuel) = (self.code.len() - next.len(), fuel);
         stop
     }
 
     #[inline(always)]
-    fn dispatch(
+    fn dispatch<const NARROW: bool>(
         &mut self,
         next: &mut Iter<'m, Instr>,
         fuel: &mut isize,
     ) -> Result<Infallible, Stop> {
         use Operator::{Add, Div, Mul, Rem, Sub};
         let code = self.code;
-        let mut r = &mut self.registers[self.at.base..];
+        let mut r = Frame::<NARROW>::at(self.registers, self.at.base);
         macro_rules! fetch {
             () => {{
                 let instr = next.next().expect("every function ends in a return");
@@ -220,8 +232,7 @@ impl<'m> Machine<'m> {
                 Op::ByteOrJump => {
                     let (bytes, index) = unpack(i.b);
                     let byte = self.heap.byte(r[bytes].into(), r[index]);
-                    r[i.a()..][..2]
-                        .copy_from_slice(&[byte.is_some().into(), byte.unwrap_or(0).into()]);
+                    (r[i.a()], r[i.a() + 1]) = (byte.is_some().into(), byte.unwrap_or(0).into());
                     jump_if!(byte.is_none());
                 }
                 Op::Call => {
@@ -232,7 +243,7 @@ impl<'m> Machine<'m> {
                     if at.base > self.last_base {
                         return Err(Stop::OutOfRegisters);
                     }
-                    r = &mut self.registers[at.base..];
+                    r = Frame::at(self.registers, at.base);
                     jump_if!(true);
                 }
                 Op::Return => {
@@ -241,10 +252,10 @@ impl<'m> Machine<'m> {
                     at.depth = at.depth.checked_sub(1).ok_or(Stop::Returned(result))?;
                     let [address, base] = self.callers[at.depth];
                     (*next, at.base) = (code[address as usize..].iter(), base as usize);
-                    r = &mut self.registers[at.base..];
+                    r = Frame::at(self.registers, at.base);
                 }
                 Op::Fail => return Err(Stop::ClauseFalse(NodeId(i.c))),
-                _ => uncommon(i, r, &mut self.heap)?,
+                _ => uncommon(i, r.0, &mut self.heap)?,
             }
         }
     }

@@ -5,6 +5,7 @@ mod arithmetic;
 mod code;
 mod compile;
 mod envelope;
+mod frame;
 mod heap;
 mod link;
 mod machine;

@@ -2,6 +2,7 @@
 
 use super::code::{Assembler, Instr, Label};
 use super::compile::{Compiler, Value};
+use super::frame::NARROW_REGISTERS;
 use super::heap::Heap;
 use super::link::link;
 use super::machine::{MAX_FRAMES, Machine, Position, Stop};
@@ -153,13 +154,21 @@ impl<'r, 'a> Runner<'r, 'a> {
         let callers = arena.reserve(MAX_FRAMES - 1)?;
         // Registers get all that they could use, or else three quarters of what there is.
         let available = arena.remaining().saturating_sub(constant_bytes) / size_of::<u64>();
-        let registers =
-            arena.reserve((frame_size * MAX_FRAMES).min(available / 4 * 3).max(frame_size))?;
+        let count = (frame_size * MAX_FRAMES).min(available / 4 * 3).max(frame_size);
+        let is_narrow = frame_size <= NARROW_REGISTERS && arena.profile() == Profile::Host;
+        let registers = arena.reserve(count + if is_narrow { NARROW_REGISTERS } else { 0 })?;
         let heap_bytes = arena.remaining().min(profile::SPX_HEAP_BYTES.capacity(arena.profile()));
         let heap = Heap { memory: arena.reserve(heap_bytes)?, top: 0, work: 0 };
-        let last_base = registers.len() - frame_size;
-        let machine =
-            Machine { code, registers, last_base, callers, heap, at: Position::default() };
+        let last_base = count - frame_size;
+        let machine = Machine {
+            code,
+            registers,
+            last_base,
+            is_narrow,
+            callers,
+            heap,
+            at: Position::default(),
+        };
         let mut runner = Runner {
             program,
             functions,
