@@ -22,6 +22,8 @@ pub(super) enum Mark {
     Plain,
     /// It is to be surveyed.
     Wanted,
+    /// It is to be surveyed, but not read.
+    TimesWanted,
     Changed,
     /// Its node, or that it has none, has been worked out.
     Placed,

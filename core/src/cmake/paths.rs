@@ -210,13 +210,18 @@ impl<'m> Paths<'m> {
         &self[id]
     }
 
-    /// Surveys the paths that are [`Wanted`](Mark::Wanted).
+    /// Surveys the paths that are marked for it.
     pub(super) fn survey_wanted(&mut self, survey: &Survey<'_>, mut arena: Arena<'_>) {
-        let is_due = |info: &Info| info.is(Mark::Wanted) && !info.is(Mark::Plain);
-        let count = self.infos.iter().filter(|info| is_due(info)).count();
-        let all = self.infos.iter_mut().zip(self.texts.iter());
-        let wanted = all.filter(|(info, _)| is_due(info));
-        arena.share(wanted, count, |(info, text), arena| info.adopt(&survey.look(text, arena)));
+        let is_due = |info: &Info| match info.is(Mark::Wanted) {
+            true => !info.is(Mark::Plain),
+            false => info.is(Mark::TimesWanted) && !info.is(Mark::Probed),
+        };
+        let (count, files) = (self.infos.iter().filter(|info| is_due(info)).count(), self.files);
+        let due = self.infos.iter_mut().zip(self.texts.iter()).filter(|(info, _)| is_due(info));
+        arena.share(due, count, |(info, text), arena| match info.is(Mark::Wanted) {
+            true => info.adopt(&survey.look(text, arena)),
+            false => info.set_stat(files.stat(text)),
+        });
     }
 
     /// When `id` was last modified, if it exists.

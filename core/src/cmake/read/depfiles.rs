@@ -54,10 +54,7 @@ impl Loader<'_, '_, '_> {
             let _ = read_one(rule, &paths, &kept, arena);
         });
 
-        let objects = rules.iter().filter(|rule| rule.is(Trait::ReadAhead)).map(|rule| rule.output);
-        for path in read_ahead.iter().copied().chain(objects) {
-            self.paths[path].set(Mark::Wanted);
-        }
+        read_ahead.iter().for_each(|&path| _ = self.paths[path].set(Mark::Wanted));
     }
 }
 

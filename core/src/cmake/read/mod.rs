@@ -47,6 +47,7 @@ pub(super) fn build<'m>(
     }
     if let Some(survey) = survey {
         loader.read_depfiles_ahead(arena.scratch());
+        loader.want_times_of_default_rules();
         loader.paths.survey_wanted(survey, arena.scratch());
     }
     Ok(loader.build)
@@ -186,6 +187,15 @@ impl Loader<'_, '_, '_> {
             }
         }
         Ok(())
+    }
+
+    fn want_times_of_default_rules(&mut self) {
+        let is_checked = |rule: &&Rule| rule.is(Trait::Default) && !rule.is(Trait::Phony);
+        for rule in self.build.rules.iter().filter(is_checked) {
+            for path in self.build.lists.paths(rule.inputs).chain([rule.output]) {
+                self.paths[path].set(Mark::TimesWanted);
+            }
+        }
     }
 
     fn mark_default_rules(&mut self, all: PathId, mut arena: Arena<'_>) -> Result<()> {
