@@ -79,3 +79,34 @@ impl Outcome {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pass_needs_a_passed_test_and_nothing_worse_than_a_skip() {
+        let cases: [(&[&str], &str); 6] = [
+            (&[], "nothing_selected"),
+            (&["passed"], "passed"),
+            (&["passed", "skipped"], "passed"),
+            (&["skipped"], "nothing_passed"),
+            (&["passed", "skipped", "not_run"], "incomplete"),
+            (&["passed", "not_run", "failed"], "failed"),
+        ];
+        for (names, expected) in cases {
+            let statuses = Status::ALL.into_iter().filter(|status| names.contains(&status.name()));
+            assert_eq!(Outcome::of(statuses).name(), expected);
+        }
+    }
+
+    #[test]
+    fn only_a_part_with_nothing_to_do_leaves_a_pass_standing() {
+        use Outcome::*;
+        assert_eq!(Outcome::of_parts([].into_iter()), NothingSelected);
+        assert_eq!(Outcome::of_parts([Passed, NothingSelected].into_iter()), Passed);
+        for worse in [NothingPassed, Incomplete, Failed, Fault] {
+            assert_eq!(Outcome::of_parts([Passed, worse, Passed].into_iter()), worse);
+        }
+    }
+}

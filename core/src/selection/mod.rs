@@ -8,6 +8,8 @@ mod explain;
 mod outdated;
 mod output;
 mod shard;
+#[cfg(test)]
+mod tests;
 mod walk;
 
 pub(crate) use change::{ChangedPath, Status};

@@ -1,5 +1,4 @@
-//! The Python front end on sources held in memory, and reconciliation on written-out reports.
+//! The Python front end on sources held in memory.
 
 mod graph;
 mod imports;
-mod session;

@@ -14,11 +14,11 @@ use testsift_core::graph::Runner;
 use testsift_core::outcome::Status;
 use testsift_core::sink::Printable;
 
-use super::results::{self, Watcher};
+use super::results::{self, Line, Watcher};
 use super::tree::Tree;
 use crate::error::{Context, Error, Result};
 use crate::process::{self, End};
-use crate::run::{Chosen, Fault, Part};
+use crate::run::{Chosen, Fault, Part, Progress};
 use crate::term;
 
 /// How long tests get to release their boards after an interrupt.
@@ -98,9 +98,14 @@ pub(super) fn run(
         .args(["--no-tests=error", "--output-on-failure"])
         .args(arguments)
         .env_remove("CLICOLOR_FORCE");
-    let mut watcher = Watcher::new(&numbered);
+    let (mut watcher, progress) = (Watcher::new(&numbered), Progress::new(numbered.len()));
     let end = process::supervise(ctest, GRACE, |line| {
-        line.inspect(|line| watcher.see(line));
+        line.inspect(|line| match watcher.see(line) {
+            Line::Started(name) => progress.started(name),
+            Line::Finished(result) => progress.finished(result),
+            Line::Output => progress.output(line),
+            Line::Nothing => {}
+        });
         true
     });
     let reported = results::read_junit(&report);

@@ -10,38 +10,45 @@ use std::time::Duration;
 use quick_xml::events::{BytesStart, Event};
 use testsift_core::outcome::Status;
 
-use crate::run::{Progress, TestResult};
+use crate::run::TestResult;
 
 /// Follows CTest's output.
 pub(super) struct Watcher<'t> {
     tests: &'t [(usize, Vec<u8>)],
-    progress: Progress,
     seen: Vec<TestResult>,
     /// Whether the lines now coming are a failed test's output, or CTest's summary.
     in_summary: bool,
 }
 
+/// What a line of CTest's output tells.
+pub(super) enum Line<'a> {
+    Started(&'a [u8]),
+    Finished(&'a TestResult),
+    /// A test printed it.
+    Output,
+    Nothing,
+}
+
 impl<'t> Watcher<'t> {
     /// `tests` are the numbers and names of what was chosen, in order.
     pub(super) fn new(tests: &'t [(usize, Vec<u8>)]) -> Self {
-        Watcher { tests, progress: Progress::new(tests.len()), seen: Vec::new(), in_summary: false }
+        Watcher { tests, seen: Vec::new(), in_summary: false }
     }
 
-    pub(super) fn see(&mut self, line: &[u8]) {
+    pub(super) fn see(&mut self, line: &[u8]) -> Line<'_> {
         let text = String::from_utf8_lossy(line);
         let text = text.trim();
         if let Some((name, _)) = text.strip_prefix("Start ").and_then(|rest| self.numbered(rest)) {
-            self.progress.started(name);
-        } else if let Some(result) = self.result(text) {
-            self.progress.finished(&result);
+            return Line::Started(name);
+        }
+        if let Some(result) = self.result(text) {
             self.seen.push(result);
             self.in_summary = false;
-        } else {
-            self.in_summary |= text.contains("% tests passed");
-            if !self.in_summary && !text.is_empty() && !text.starts_with("Test project ") {
-                self.progress.output(line);
-            }
+            return self.seen.last().map_or(Line::Nothing, Line::Finished);
         }
+        self.in_summary |= text.contains("% tests passed");
+        let is_own = self.in_summary || text.is_empty() || text.starts_with("Test project ");
+        if is_own { Line::Nothing } else { Line::Output }
     }
 
     pub(super) fn into_results(self) -> Vec<TestResult> {
@@ -146,3 +153,6 @@ fn duration(seconds: &str) -> Duration {
         .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
         .unwrap_or_default()
 }
+
+#[cfg(test)]
+mod tests;

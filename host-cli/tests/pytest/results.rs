@@ -59,6 +59,20 @@ def test_xpasses(): pass";
 }
 
 #[test]
+fn an_async_test_that_no_plugin_runs_is_no_pass() {
+    let files = format!("{PASSES}-- test_b.py\nasync def test_b(): pass");
+    counts(&files, &[], "failed", "collected=2 executed=2 failed=1 passed=1");
+    // Before version 8.4, pytest skips such a test and exits with 0.
+    let skips = "
+-- test_b.py
+async def test_b(): pass
+-- conftest.py
+import pytest
+def pytest_pyfunc_call(): pytest.skip('async def functions are not natively supported')";
+    counts(skips, &[], "no_pass", "collected=1 executed=1 skipped=1");
+}
+
+#[test]
 fn a_skipped_module_is_recorded() {
     let skipped = "-- test_b.py\nimport pytest\npytest.skip('no rig', allow_module_level=True)\n";
     counts(skipped, &[], "no_tests_collected", "skipped_modules=1");

@@ -7,6 +7,8 @@
 mod event;
 mod item;
 mod outcome;
+#[cfg(test)]
+mod tests;
 
 pub use item::State;
 pub use outcome::Outcome;
