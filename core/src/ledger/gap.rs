@@ -117,7 +117,7 @@ gaps! {
         "CMake reads this file when it configures, so it can change any target or test",
         Act("run the whole suite for this change");
     12 ConfigureRead "CONFIGURE_READ": EveryTest, WhenReached, Always,
-        "a CMake script reads or copies this path, and nothing says what uses the result",
+        "a CMake script reads, copies or looks for this path, and nothing says what uses the result",
         Declare("tests.\"<test>\".inputs = [{}]");
     13 MissingEvidence "MISSING_EVIDENCE": Local, Always, IfUsed,
         "the record of its inputs is missing or broken, so it counts as changed",
@@ -169,7 +169,7 @@ gaps! {
         "it makes pytest collect files that nothing lists",
         Declare("pytest.collects = [\"<glob>\"]");
     43 NewTestFile "NEW_TEST_FILE": Unlisted, WhenReached, Always,
-        "this may be a test file that the snapshot does not know",
+        "this change may add a test file that the snapshot does not know",
         Act("take a new snapshot");
     44 UnreadableSettings "UNREADABLE_SETTINGS": EveryTest, Always, Always,
         "pytest's settings cannot be read",

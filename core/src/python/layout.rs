@@ -64,6 +64,8 @@ impl Tree<'_> {
             let is_listed = |kind| self.is_listed(test, kind, sources, listing);
             if is_listed(Use::Ignore) || is_listed(Use::IgnoreGlob) {
                 self.unset(test, Is::Test);
+                let conftest = self.conftests(test).next();
+                conftest.into_iter().for_each(|file| self.set(file, Is::DropsTests));
             }
         }
     }

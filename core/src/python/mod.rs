@@ -11,6 +11,7 @@ mod resolve;
 mod scan;
 pub mod session;
 mod sources;
+mod stdlib;
 mod suite;
 mod tree;
 
@@ -41,6 +42,8 @@ pub struct Listing<'a> {
     pub excluded: &'a [&'a str],
     /// Globs of all the files that collectors other than pytest's own make tests of, if declared.
     pub collects: Option<&'a [&'a str]>,
+    /// Whether the graph must answer for later changes, which can alter what pytest collects.
+    pub is_stored: bool,
 }
 
 /// Reads the file at a path of the [`Listing`] into the start of a buffer, and returns its length.

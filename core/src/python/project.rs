@@ -40,7 +40,7 @@ pub struct Project<'a> {
     pub pythonpath: &'a [&'a str],
     /// The words of `addopts`, and any other arguments that pytest gets.
     pub options: &'a [&'a str],
-    /// Modules that pytest loads as plugins, other than those that `options` names.
+    /// What pytest imports for every test, other than the plugins that `options` names.
     pub plugins: &'a [&'a str],
 }
 

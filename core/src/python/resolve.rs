@@ -4,6 +4,7 @@
 //! that could be there: all that are not packages, and those that the project names. Extra matches
 //! cost precision, never safety.
 
+use super::stdlib;
 use super::tree::{EntryId, Is, Tree};
 
 /// How the files of a module end. The empty ending is a package's directory.
@@ -42,7 +43,7 @@ impl Tree<'_> {
         // Sibling projects often reuse names such as `tests` or `app`, and each sees its own.
         let own_wins = self.namesakes(top).any(|entry| is_own(entry) && self.is_certain(entry));
         for entry in self.namesakes(top) {
-            if self.is_top_level(entry, importer) && (!own_wins || is_own(entry)) {
+            if self.is_top_level(entry, top, importer) && (!own_wins || is_own(entry)) {
                 self.descend(entry, parts.clone(), found);
             }
         }
@@ -69,12 +70,14 @@ impl Tree<'_> {
         ENDINGS.into_iter().flat_map(named).filter(is_code)
     }
 
-    fn is_top_level(&self, entry: EntryId, importer: EntryId) -> bool {
+    fn is_top_level(&self, entry: EntryId, name: &[u8], importer: EntryId) -> bool {
         let Some(directory) = self.parent(entry) else { return self.is_package(entry) };
         self.is(directory, Is::Root)
             || self.is(directory, Is::PossibleRoot)
             || !self.is_package(directory)
-            || self.is(importer, Is::Script) && self.parent(importer) == Some(directory)
+            // Any file may be run as a script, or be imported by one that lies beside it.
+            || self.parent(importer) == Some(directory)
+                && (self.is(importer, Is::Script) || !stdlib::has_module(name))
     }
 
     /// Whether `entry` is found under its name for certain. Namespace packages are never complete.

@@ -4,12 +4,13 @@ use super::layout::CONFTEST;
 use super::link::Linker;
 use super::project::{CONFIG_FILES, PACKAGING_FILES};
 use super::scan::{Place, Reference, Use};
+use super::stdlib;
 use super::tree::{EntryId, Is};
 use crate::declare::Declaration;
-use crate::glob;
 use crate::graph::{Flags, Kind, NodeId, Via};
 use crate::ledger::GapKind;
 use crate::profile::Full;
+use crate::{glob, path};
 
 impl Linker<'_, '_, '_> {
     /// Adds the tests, each with its own file, its `conftest.py` files and its project's plugins.
@@ -17,6 +18,9 @@ impl Linker<'_, '_, '_> {
         for file in self.tree.entries() {
             if self.is_test(file) {
                 self.link_test(file)?;
+            } else if let Some(module) = self.hider_of_library(file) {
+                let session = self.session(file)?;
+                self.uses(session, Via::MayLoad, module)?;
             }
         }
         for project in self.listing.projects {
@@ -33,6 +37,15 @@ impl Linker<'_, '_, '_> {
 
     fn is_test(&self, file: EntryId) -> bool {
         self.tree.is(file, Is::Test) && !self.tree.is(file, Is::Gone)
+    }
+
+    /// The file of `entry`, if it is found in place of a module of the standard library. pytest and
+    /// any library may import that.
+    fn hider_of_library(&self, entry: EntryId) -> Option<EntryId> {
+        self.tree.parent(entry).filter(|&directory| self.tree.is(directory, Is::Root))?;
+        let file = Some(entry).filter(|&entry| self.tree.is(entry, Is::Module));
+        file.or(self.tree.child(entry, b"__init__", ".py"))
+            .filter(|_| stdlib::has_module(path::stem(self.tree.name(entry))))
     }
 
     fn link_test(&mut self, file: EntryId) -> Result<(), Full> {
@@ -127,6 +140,22 @@ impl Linker<'_, '_, '_> {
             let pattern = self.graph.variant(Kind::Pattern, glob.as_bytes(), b"new test")?;
             self.graph.mark(pattern, Flags::UNLESS_LISTED);
             self.graph.gap(GapKind::NewTestFile, pattern, "")?;
+        }
+        if !self.listing.is_stored {
+            return Ok(());
+        }
+        // Nor can it name one that was there, but that pytest was told to pass over.
+        const DETAIL: &str = "it says which files pytest collects";
+        for name in CONFIG_FILES {
+            let pattern = self.graph.variant(Kind::Pattern, name.as_bytes(), b"settings")?;
+            self.graph.gap(GapKind::NewTestFile, pattern, DETAIL)?;
+        }
+        for file in self.tree.entries() {
+            if self.tree.is(file, Is::DropsTests) {
+                // A node of its own: what the file imports has no say in its constant lists.
+                let lists = self.graph.variant(Kind::File, self.tree.path(file), b"ignores")?;
+                self.graph.gap(GapKind::NewTestFile, lists, DETAIL)?;
+            }
         }
         Ok(())
     }

@@ -46,6 +46,8 @@ pub(super) enum Is {
     PossibleRoot,
     /// A directory that is there to hold tests.
     TestDirectory,
+    /// A `conftest.py` whose lists keep a test file from being collected.
+    DropsTests,
     /// Some test depends on it.
     Reached,
     /// A directory whose modules have been linked to one group.

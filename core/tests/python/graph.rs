@@ -82,6 +82,8 @@ fn what_loads_one_module() {
         "from subprocess import run as r\nr(['python3', '-c', 'from app import a'])",
         "subprocess.run([sys.executable, str(HERE / 'a.py')])",
         "runpy.run_path('app/a.py')",
+        "import a",
+        "@pytest.mark.filterwarnings('error:some text:app.a.Old')",
         "import a\nif __name__ == '__main__': pass",
     ];
     check(&sources, "a");

@@ -25,7 +25,7 @@ use runner::{Findings, Plan};
 pub(crate) use settings::{PytestArgs, Settings};
 use state::State;
 use suite::Suite;
-use testsift_core::declare::Declaration;
+use testsift_core::declare::{Declaration, Lifetime};
 use testsift_core::graph::{Builder, Runner};
 use testsift_core::ledger::GapKind;
 use testsift_core::python::session::Outcome;
@@ -73,6 +73,25 @@ impl Pytest {
 
     fn listing<T>(&self, changed: &[&[u8]], then: impl FnOnce(&Listing<'_>) -> T) -> T {
         suite::with_listing(&self.state, &self.suites, &self.settings, changed, then)
+    }
+
+    fn describe_as(
+        &self,
+        lifetime: Lifetime,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
+        for fault in self.suites.iter().filter_map(|suite| suite.fault.as_ref()) {
+            graph.global_gap(GapKind::UnreadableSettings, fault)?;
+        }
+        let changed: Vec<_> = job.change.paths().collect();
+        let declarations = job.project.config.declarations();
+        let read = &|file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
+        Ok(self.listing(&changed, |&(mut all)| {
+            all.is_stored = lifetime == Lifetime::Stored;
+            python::describe(graph, &all, &declarations, read, arena)
+        })?)
     }
 
     /// The known test files and the chosen ones, by project.
@@ -197,13 +216,16 @@ impl Ecosystem for Pytest {
     }
 
     fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
-        for fault in self.suites.iter().filter_map(|suite| suite.fault.as_ref()) {
-            graph.global_gap(GapKind::UnreadableSettings, fault)?;
-        }
-        let changed: Vec<_> = job.change.paths().collect();
-        let declarations = job.project.config.declarations();
-        let read = &|file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
-        Ok(self.listing(&changed, |all| python::describe(graph, all, &declarations, read, arena))?)
+        self.describe_as(Lifetime::Live, job, graph, arena)
+    }
+
+    fn describe_for_later(
+        &mut self,
+        job: Job<'_>,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
+        self.describe_as(Lifetime::Stored, job, graph, arena)
     }
 
     fn list_tests(&mut self, _: Job<'_>, graph: &mut Builder<'_>, _: Arena<'_>) -> Result<()> {

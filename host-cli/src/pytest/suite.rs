@@ -134,6 +134,21 @@ impl Reading {
         }
     }
 
+    /// The dotted names that pytest imports for these settings: the categories of warning filters,
+    /// and Django's settings.
+    fn imports(&self) -> impl Iterator<Item = &str> {
+        let words = |key| self.options.get(key).into_iter().flatten();
+        let filters = words("filterwarnings").chain(words("addopts"));
+        let fields = filters.flat_map(|word| word.split(':').skip(1)).map(str::trim);
+        let mut before = "";
+        let django = words("addopts").filter_map(move |word| {
+            let follows_flag = std::mem::replace(&mut before, word) == "--ds";
+            word.strip_prefix("--ds=").or(follows_flag.then_some(word))
+        });
+        let django = django.chain(words("DJANGO_SETTINGS_MODULE").map(String::as_str));
+        fields.filter(|field| field.contains('.')).chain(django)
+    }
+
     pub(super) fn words(&self, key: &str) -> Option<Vec<&str>> {
         self.options.get(key).map(|words| words.iter().map(String::as_str).collect())
     }
@@ -172,7 +187,8 @@ pub(super) fn with_listing<T>(
     for suite in suites {
         let distinct = if suite.readings[0] == suite.readings[1] { 1 } else { 2 };
         for reading in &suite.readings[..distinct] {
-            let plugins: Vec<_> = suite.plugins.iter().map(String::as_str).collect();
+            let plugins: Vec<_> =
+                suite.plugins.iter().map(String::as_str).chain(reading.imports()).collect();
             words.push((&suite.directory, keys.map(|key| reading.words(key)), plugins));
         }
     }

@@ -136,10 +136,12 @@ fn ask(
             question
                 .answer(profile, |all| Ok(all.known_tests().map(Chosen::from).collect::<Vec<_>>()))
         };
-        if tests(&stored)? == tests(&live)? {
+        let is_listed = stored.answer(profile, |all| Ok(all.verdict() != Verdict::Unlisted))?;
+        if is_listed && tests(&stored)? == tests(&live)? {
             return Ok(stored);
         }
-        live.change.doubt = Some("the project's tests are no longer those of the snapshot".into());
+        live.change.doubt =
+            Some("the project's tests may no longer be those of the snapshot".into());
     }
     Ok(live)
 }

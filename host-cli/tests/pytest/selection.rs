@@ -69,6 +69,31 @@ fn a_snapshot_selects_alike_and_knows_what_it_cannot_name() {
 }
 
 #[test]
+fn a_snapshot_cannot_name_the_tests_that_a_setting_lets_in() {
+    let cases = [
+        ("pytest.ini", "[pytest]\nnorecursedirs = old"),
+        ("tests/conftest.py", "import rig.crc\ncollect_ignore = ['old']"),
+    ];
+    for (file, text) in cases {
+        let project = project(&format!("{FILES}\n-- tests/old/test_old.py\n-- {file}\n{text}"));
+        project.testsift(&["snapshot", "-o", "../graph"]).expect(0);
+        assert_eq!(selected(&project, &["--snapshot=../graph", "--changed=src/rig/crc.py"]).0, 0);
+        project.edit(file, "old", "older");
+        project.testsift(&["select", "--snapshot=../graph"]).expect(11).says("NEW_TEST_FILE");
+        assert_eq!(selected(&project, &[]).1[0], "tests/old/test_old.py");
+    }
+}
+
+#[test]
+fn a_run_from_a_snapshot_that_cannot_list_the_tests_lists_them_afresh() {
+    let project = project(&format!("{FILES}\n-- pytest.ini\n[pytest]"));
+    project.testsift(&["snapshot", "-o", "../graph"]).expect(0);
+    project.write("pytest.ini", "[pytest]\nxfail_strict = true");
+    let run = Pytest::Newest.run(&project, &["--snapshot=../graph"]);
+    assert_eq!(run.is("passed").counts(), "collected=3 executed=3 passed=3");
+}
+
+#[test]
 fn a_fallback_names_every_file_and_its_reason() {
     let project = project(FILES);
     project.write("calibration.csv", "1,2");

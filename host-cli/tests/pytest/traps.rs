@@ -236,3 +236,44 @@ fn a_deleted_or_added_conftest() {
     let files = "\n-- tests/test_it.py\ndef test(): pass";
     check_edit(files, Reach::Narrow, |project| project.write("tests/conftest.py", "1 / 0"));
 }
+
+#[test]
+fn a_warning_class_that_only_a_filter_names() {
+    let class = "\n-- pkg/__init__.py\n-- pkg/mod.py\nclass Old(Warning): 'GOOD'";
+    for setting in
+        ["filterwarnings = error:some text:pkg.mod.Old", "addopts = -Wignore::pkg.mod.Old"]
+    {
+        let settings = format!("-- pytest.ini\n[pytest]\n{setting}");
+        check(
+            &format!("{class}\n{settings}\n-- tests/test_it.py\ndef test(): pass"),
+            Reach::Project,
+        );
+    }
+}
+
+#[test]
+fn a_file_that_hides_a_module_of_the_standard_library() {
+    for file in ["profile.py", "profile/__init__.py"] {
+        let test = "\n-- tests/test_it.py\nimport cProfile\ndef test(): pass";
+        check_edit(test, Reach::Project, |project| project.write(file, "1 / 0"));
+    }
+}
+
+#[test]
+fn a_package_directory_that_gets_on_the_path() {
+    let aliased = "import sys as system\nsystem.path.append('pkg')\nimport mod\ndef test(): pass";
+    check(&package(aliased), Reach::Narrow);
+    let call = |arguments| {
+        format!("import subprocess, sys\ndef test(): subprocess.check_call({arguments})")
+    };
+    let variable = call("[sys.executable, '-c', 'import mod'], env={'PYTHONPATH': 'pkg'}");
+    check(&package(&variable), Reach::Narrow);
+    let script = call("[sys.executable, 'pkg/script.py']") + "\n-- pkg/script.py\nimport mod";
+    check(&package(&script), Reach::Narrow);
+}
+
+#[test]
+fn dunder_import_from_a_package_further_up() {
+    let user = "\n-- pkg/sub/__init__.py\n__import__('mod', globals(), None, ['X'], 2)";
+    check(&package(&format!("import pkg.sub\ndef test(): pass{user}")), Reach::Narrow);
+}

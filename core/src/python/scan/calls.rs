@@ -115,6 +115,9 @@ const LOCAL_HOOKS: [&str; 7] = [
 const RUNS_MORE: [&str; 7] =
     ["exec", "runpy", "importlib", "subprocess", "system", "test", "pkgutil"];
 
+/// How many packages up a relative `__import__` is followed.
+const MAX_LEVEL: u8 = 8;
+
 const COMPUTED_NAME: &str = "it imports a module whose name is computed";
 const UNKNOWN_COMMAND: &str = "it starts a command that may run Python";
 
@@ -136,7 +139,9 @@ impl<'a> Scanner<'a, '_> {
                 self.unbounded("it changes where its package's modules are found");
             }
             (None | Some(b"builtins"), b"exec") => _ = self.exec.get_or_insert(self.lexer.offset()),
-            (Some(b"sys"), b"path") | (_, b"syspath_prepend" | b"addsitedir") => {
+            (Some(b"sys"), b"path")
+            | (Some(b"path"), b"append" | b"extend" | b"insert")
+            | (_, b"syspath_prepend" | b"addsitedir") => {
                 self.summary.edits_path = true;
             }
             (Some(_), b"read" | b"read_text" | b"read_bytes") => self.reads_files = true,
@@ -274,7 +279,7 @@ impl<'a> Scanner<'a, '_> {
         // Its further arguments can name submodules, and can make the name relative.
         let has_options = function == b"__import__" && has_more;
         if has_options {
-            self.emit_named(Use::Below, 1, &name);
+            (1..=MAX_LEVEL).for_each(|level| self.emit_named(Use::Below, level, &name));
         }
         if function == b"run_module" && is_whole {
             append(&mut name, b"__main__");

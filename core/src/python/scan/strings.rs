@@ -15,6 +15,7 @@ impl<'a> Scanner<'a, '_> {
         }
         self.emit_named(Use::Literal, 0, text);
         self.summary.is_script |= text == b"__main__";
+        self.summary.edits_path |= text == b"PYTHONPATH";
         self.matches_python_files |= text == b".py" || text.ends_with(b"*.py");
 
         let (name, rest) = split_name(text);
@@ -32,6 +33,8 @@ impl<'a> Scanner<'a, '_> {
             if matches!(rest, [] | [b'{' | b'%', ..]) {
                 self.emit_named(Use::Below, 0, package);
             }
+        } else if let Some(category) = warning_category(text) {
+            self.emit_named(Use::Import, 0, category);
         } else if is_entry_point || rest.is_empty() {
             self.emit_named(Use::Import, 0, name);
         }
@@ -85,6 +88,16 @@ impl<'a> Scanner<'a, '_> {
             self.import();
         }
     }
+}
+
+/// The class in a warning filter such as `error:message:a.b.Warning`, which pytest imports.
+fn warning_category(filter: &[u8]) -> Option<&[u8]> {
+    let mut fields = filter.split(|&byte| byte == b':').map(<[u8]>::trim_ascii);
+    let is_action = matches!(
+        fields.next()?,
+        b"all" | b"always" | b"default" | b"error" | b"ignore" | b"module" | b"once"
+    );
+    fields.nth(1).filter(|category| is_action && category.contains(&b'.'))
 }
 
 /// Splits `text` after its leading run of words and dots.

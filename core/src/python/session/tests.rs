@@ -181,7 +181,8 @@ fn each_test_is_counted_and_told_once() {
             X XPassed 3 call
             e Error 3 teardown
             r Passed 3 call
-            é Passed 3 call"#]].assert_eq(&facts.join("\n"));
+            é Passed 3 call"#]]
+        .assert_eq(&facts.join("\n"));
         expect_test::expect![[r#"
             Counts {
                 collected: 8,
@@ -198,7 +199,8 @@ fn each_test_is_counted_and_told_once() {
                 subtests: 3,
                 reruns: 1,
             }
-        "#]].assert_debug_eq(&session.counts());
+        "#]]
+        .assert_debug_eq(&session.counts());
     });
 }
 
