@@ -12,8 +12,9 @@ use testsift_core::baseline::{self, Baseline, Sources};
 use testsift_core::cmake;
 use testsift_core::fingerprint::Part;
 use testsift_core::graph::Builder;
+use testsift_core::ledger::GapKind;
 use testsift_core::profile::Profile;
-use testsift_core::selection::Origin;
+use testsift_core::selection::{Origin, Selection};
 use testsift_core::sink::Sink;
 use testsift_core::snapshot::Snapshot;
 pub(crate) use update::{Update, merge};
@@ -136,6 +137,17 @@ impl Comparison {
         match self.earlier {
             Earlier::NotWanted => Ok(()),
             _ => Ok(graph.select_pending(self.earlier().as_ref())?),
+        }
+    }
+
+    /// A stale build is not of the sources that are taken to have passed, so the tests that it
+    /// concerns stay selected. `idle` is the selection for an empty change.
+    pub(crate) fn doubt_if_stale(&self, idle: &Selection<'_>) {
+        let signs = [GapKind::StaleEvidence, GapKind::MissingEvidence, GapKind::UnreadableCode];
+        if signs.into_iter().any(|gap| idle.has_gap(gap)) {
+            for test in idle.tests() {
+                idle.record_pending(&test, &mut |bytes: &[u8]| self.add_records(bytes));
+            }
         }
     }
 

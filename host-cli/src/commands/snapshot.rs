@@ -33,6 +33,7 @@ pub(crate) fn snapshot(global: &Global, args: &SnapshotArgs) -> Result<u8> {
     question.answer(global.profile, |selection| {
         if matches!(selection.verdict(), Verdict::Subset(_)) {
             let graph = question.open()?;
+            change.comparison.iter().for_each(|comparison| comparison.doubt_if_stale(selection));
             let whole = change.comparison.as_ref().map(|c| c.attach(&graph)).transpose()?;
             let bytes = whole.as_ref().unwrap_or(&question.snapshot);
             disk::write_atomically(&args.output, bytes)?;

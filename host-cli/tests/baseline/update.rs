@@ -25,6 +25,18 @@ fn run(project: &Project, baseline: &str, args: &[&str]) -> Ran {
 }
 
 #[test]
+fn a_baseline_of_a_stale_build_does_not_vouch_for_its_code() {
+    let project = Project::sample(TESTS, NINJA);
+    project.edit("two.c", "102 - 102", "1");
+    project.build();
+    project.edit("two.c", "return 1", "return 0");
+    project.advance();
+    project.edit("two.c", "return 0", "return 1");
+    project.build();
+    assert_eq!([project.names(), project.failing()], [["two"], ["two"]]);
+}
+
+#[test]
 fn a_test_stays_selected_until_it_passes() {
     let project = Project::sample(TESTS, NINJA);
     project.sh("rm", &["base"]);
