@@ -158,7 +158,10 @@ impl Files for Disk {
 
     fn stat(&self, file: &[u8]) -> Option<Stat> {
         match fs::symlink_metadata(path(file)).ok()? {
-            own if own.is_symlink() => Some(stat_of(&fs::metadata(path(file)).ok()?, true)),
+            own if own.is_symlink() => {
+                let stat = stat_of(&fs::metadata(path(file)).ok()?, true);
+                Some(Stat { placed_ns: stat.placed_ns.max(stat_of(&own, true).placed_ns), ..stat })
+            }
             own => Some(stat_of(&own, false)),
         }
     }

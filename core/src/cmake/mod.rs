@@ -21,7 +21,7 @@ pub use listing::{ListedTest, list_tests, read_listing};
 
 use crate::declare::Declaration;
 use crate::files::Files;
-use crate::graph::Builder;
+use crate::graph::{Builder, Flags};
 use crate::ledger::GapKind;
 use crate::profile::Full;
 use crate::storage::Arena;
@@ -116,6 +116,11 @@ pub fn describe(
         Err(Problem::Full(full)) => Err(full),
         Err(problem) => {
             findings(Finding::Reconfigure);
+            if matches!(problem, Problem::Unconfigured(_))
+                && evidence.scrutiny == Scrutiny::Thorough
+            {
+                listing.nodes.iter().for_each(|&test| graph.mark(test, Flags::OUTDATED));
+            }
             graph.global_gap(GapKind::NoBuildGraph, problem.shown(&paths))
         }
     }

@@ -18,6 +18,8 @@ pub(super) enum Problem {
     Malformed(PathId, Option<Position>, Error),
     /// A file and what is wrong with it; the text reads on from the file's name.
     Wrong(PathId, &'static str),
+    /// A file that CMake has not seen as it is now, so that the build is out of date too.
+    Unconfigured(PathId),
     Other(&'static str),
 }
 
@@ -66,6 +68,9 @@ impl fmt::Display for Shown<'_, '_> {
                 write!(f, "{}, byte {at}: {error} [{}]", name(file), error.code())
             }
             Problem::Wrong(file, what) => write!(f, "{} {what}", name(file)),
+            Problem::Unconfigured(file) => {
+                write!(f, "{} has changed since CMake last configured", name(file))
+            }
             Problem::Other(what) => f.write_str(what),
         }
     }

@@ -177,6 +177,8 @@ impl Flags {
     pub(crate) const OUTDATED: Flags = Flags(1 << 15);
     /// An outdated part of the default build, which an opaque test may use.
     pub(crate) const OUTDATED_BY_DEFAULT: Flags = Flags(1 << 16);
+    /// The node does not match a path that its own node or a declaration accounts for.
+    pub(crate) const UNLESS_EXPLAINED: Flags = Flags(1 << 17);
 
     pub(crate) fn has(self, any_of: Flags) -> bool {
         self.0 & any_of.0 != 0

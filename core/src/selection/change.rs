@@ -87,6 +87,8 @@ fn match_path(snapshot: &Snapshot<'_>, path: &[u8], mut reach: impl FnMut(&Node<
             || node.flags.has(Flags::UNLESS_BUILD_INPUT)
                 && matched.has(Flags::GENERATOR_INPUT | Flags::COMPILED)
             || node.flags.has(Flags::UNLESS_LISTED) && matched.has(Flags::LISTED)
+            || node.flags.has(Flags::UNLESS_EXPLAINED)
+                && matched.has(Flags::EXPLAINS | Flags::IGNORES)
             || node.kind == Kind::Directory && matched.has(Flags::IGNORES);
         if !yields {
             reach(node);

@@ -11,7 +11,7 @@ use crate::graph::{Builder, Via};
 use crate::profile::Profile;
 use crate::snapshot::Provenance;
 
-const FLAGS: [(&str, Flags); 13] = [
+const FLAGS: [(&str, Flags); 14] = [
     ("explains", Flags::EXPLAINS),
     ("compiled", Flags::COMPILED),
     ("input", Flags::GENERATOR_INPUT),
@@ -21,6 +21,7 @@ const FLAGS: [(&str, Flags); 13] = [
     ("unless_input", Flags::UNLESS_BUILD_INPUT),
     ("unless_declared", Flags::UNLESS_DECLARED),
     ("unless_listed", Flags::UNLESS_LISTED),
+    ("unless_explained", Flags::UNLESS_EXPLAINED),
     ("changed", Flags::CHANGED),
     ("always", Flags::ALWAYS),
     ("outdated", Flags::OUTDATED),
@@ -186,7 +187,8 @@ fn each_gap_keeps_its_number_and_its_reach() {
         44 UNREADABLE_SETTINGS EveryTest Always Always
         60 NO_BASE_PROJECT EveryTest Always Always
         61 NEW_TEST_CASE Unlisted WhenReached Always
-    "#]].assert_eq(&table);
+    "#]]
+    .assert_eq(&table);
 }
 
 #[test]
@@ -223,6 +225,7 @@ fn targets_are_those_that_selected_tests_need() {
     check_targets(graph, "", "");
     check_targets(graph, "a c", "all");
     check_targets(graph, "new", "all");
+    check_targets(&format!("{graph}; STALE_EVIDENCE target:y"), "", "x y");
     check_targets(&format!("{graph}; OPAQUE_TEST test:t"), "a", "all");
     check_targets(&format!("{graph}; MISSING_COMMAND test:t"), "a", "all");
     check_targets("file:c+explains pytest:c.py", "c", "");
@@ -240,6 +243,14 @@ fn changed_paths_are_sorted_and_each_has_a_status() {
 }
 
 #[test]
+fn the_project_root_may_be_a_changed_path() {
+    with_snapshot("directory:+explains test:s; test:t", |snapshot, mut arena| {
+        let request = Request { paths: b"\0\0", ..Request::default() };
+        assert_eq!(select(snapshot, request, &mut arena.scratch()).unwrap().tests().count(), 1);
+    });
+}
+
+#[test]
 fn a_node_yields_only_to_what_its_flags_name() {
     let graph = "file:d/plain+explains; file:d/compiled+compiled+explains;
         file:d/input+input+explains; file:d/listed+listed+explains; pattern:*.md+ignores+declared;
@@ -253,6 +264,10 @@ fn a_node_yields_only_to_what_its_flags_name() {
     check(graph, "d/mine", "subset 0 declared directory generator watch");
     check(graph, "d/e/mine", "subset 0 declared directory script watch");
     check(graph, "d/notes.md", "subset 0 watch");
+    let globbed = "file:d/a+explains; pattern:b+ignores+declared; directory:d+explains; test:s;
+        CONFIGURE_READ pattern:/d/*+unless_explained";
+    check(globbed, "d/a d/b", "subset 0");
+    check(globbed, "d/c", "every_test 10 s CONFIGURE_READ");
 }
 
 #[test]
@@ -273,6 +288,8 @@ fn a_file_may_hide_a_header_of_its_name() {
     check_chains(graph, "data/x/a.h data/a.h data/c.h", &["Path(0) data/a.h inc/a.h a"]);
     check(graph, "docs/b.h data/a.h data/0.h", "subset 0 a b");
     check(graph, "data/h", "subset 0");
+    // A compiler has read this one, so it is not new.
+    check(&format!("{graph}; file:lib/b.h+compiled test:lib"), "b.h", "subset 0 b");
 }
 
 #[test]

@@ -5,6 +5,7 @@ mod configuration;
 mod damage;
 mod features;
 mod firmware;
+mod misses;
 mod outputs;
 mod project;
 mod records;

@@ -81,6 +81,31 @@ impl Connector<'_, '_, '_, '_> {
         }
     }
 
+    /// Checks an input whose own time is too old for the build tool to notice a change to it, to
+    /// the file that it leads to, or to a link on the way.
+    #[inline]
+    pub(super) fn check_moved_input(
+        &mut self,
+        id: RuleId,
+        input: PathId,
+        built_ns: Option<u64>,
+    ) -> Result<(), Full> {
+        let info = &self.paths[input];
+        if !info.is(Mark::Exists) || Some(info.modified_ns) > built_ns {
+            return Ok(());
+        }
+        let real = self.paths.real(input)?;
+        let mut changed = Some(real).filter(|&real| self.paths[real].is(Mark::Changed));
+        let mut above = Some(input).filter(|_| real != input);
+        while let Some(step) = above {
+            if self.paths[step].is(Mark::Changed) {
+                changed = Some(step);
+            }
+            above = self.paths.parent(step)?;
+        }
+        changed.map_or(Ok(()), |path| self.check_missed_input(id, path, built_ns))
+    }
+
     /// Checks the changed paths below `directory` that `counts` accepts, as missed inputs.
     pub(super) fn check_changes_below(
         &mut self,

@@ -261,17 +261,17 @@ impl Connector<'_, '_, '_, '_> {
                 let detail = format_args!("{} uses .incbin or .include", self.paths.shown(input));
                 self.graph.gap(GapKind::HiddenInput, self.steps[id.index()].node, detail)?;
             }
-            if self.paths[input].is(Mark::Changed)
-                && self.paths[input].modified_ns <= built_ns
-                && self.paths[input].is(Mark::Exists)
-            {
-                self.check_missed_input(id, input, Some(built_ns))?;
-            }
+            self.check_moved_input(id, input, Some(built_ns))?;
             if let Some(hidden) = hidden.some() {
                 self.check_missed_input(id, hidden, Some(built_ns))?;
             }
             while let Some(rival) = self.lists.pop(&mut rivals) {
-                if self.is_unseen(id, rival, built_ns)
+                if !self.paths.probe(rival).is(Mark::Exists) {
+                    // If it hid this input, only the units that were not rebuilt still say so.
+                    let gone = self.node(rival)?;
+                    let unit = self.steps[id.index()].node;
+                    gone.map_or(Ok(()), |gone| self.graph.edge(gone, Via::Includes, unit))?;
+                } else if self.is_unseen(id, rival, built_ns)
                     && self.would_be_found(id, rival, input, inputs)
                 {
                     self.report_missed(id, rival, "may now hide a header of the same name")?;

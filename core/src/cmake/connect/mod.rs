@@ -69,6 +69,8 @@ struct Connector<'a, 'p, 'g, 'm> {
     named_directories: Table<'m, steps::NamedDirectory>,
     /// The file names that CMake's own scripts write to.
     configured_names: Interner<'m>,
+    /// The patterns of the files that those scripts look for.
+    sought: Table<'m, NodeId>,
     /// The tests that hand a built program to an emulator or a launcher.
     launched: Table<'m, NodeId>,
     /// Holds the lists that paths collect here.
@@ -106,6 +108,7 @@ pub(super) fn all(
             profile::BUILD_RULES,
             profile::BUILD_NAME_BYTES,
         )?,
+        sought: arena.table(profile::BUILD_RULES)?,
         launched: arena.table(profile::TESTS)?,
         lists: Lists::new(&mut arena)?,
     };
@@ -116,6 +119,7 @@ pub(super) fn all(
     connector.connect_tests(listing, arena.scratch())?;
     connector.connect_outputs(arena.scratch())?;
     connector.check_named_directories()?;
+    connector.check_sought_files(listing, arena.scratch())?;
     connector.compare(listing, arena)
 }
 

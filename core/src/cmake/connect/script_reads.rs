@@ -1,4 +1,5 @@
-//! Works out which sources CMake's scripts read with `file()` and `execute_process()`.
+//! Works out which sources CMake's scripts read or look for, with `file()`, `execute_process()` and
+//! `if(EXISTS)`.
 //!
 //! CMake lists those nowhere, yet a header that is also read for a version number affects more than
 //! the units that include it. The scripts are not evaluated. Each argument becomes a glob, with a
@@ -25,6 +26,15 @@ const MAX_DEPTH: u32 = 12;
 const MAX_REWRITES: u32 = 4096;
 
 type Each<'e> = &'e mut dyn FnMut(&[u8]) -> Result<(), Full>;
+
+/// What a script learns of a path.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Content,
+    /// That it is among those that match a glob.
+    Glob,
+    Existence,
+}
 
 pub(super) struct Scripts<'m> {
     bytes: Table<'m, u8>,
@@ -95,12 +105,21 @@ impl<'m> Scripts<'m> {
     }
 
     /// Calls `each` with a glob for everything that is read. `source_root` is CMake's top directory.
-    pub(super) fn reads(&self, source_root: &[u8], each: Each<'_>) -> Result<(), Full> {
+    pub(super) fn reads(
+        &self,
+        source_root: &[u8],
+        mut each: impl FnMut(Access, &[u8]) -> Result<(), Full>,
+    ) -> Result<(), Full> {
         for site in self.sites(b"") {
-            for argument in read_arguments(site.command) {
+            let read = read_arguments(site.command).map(|word| (Access::Content, word));
+            for (access, argument) in read.chain(sought_arguments(site.command)) {
+                let mut text = site.localised(argument);
+                if site.command.arguments.into_iter().next() == Some(b"GLOB_RECURSE") {
+                    text = at_any_depth(&text);
+                }
                 let rewriter =
                     Rewriter { scripts: self, source_root, site, budget: Cell::new(MAX_REWRITES) };
-                rewriter.rewrite(&site.localised(argument), 0, each)?;
+                rewriter.rewrite(&text, 0, &mut |pattern| each(access, pattern))?;
             }
         }
         Ok(())
@@ -158,6 +177,27 @@ fn read_arguments(command: Command<'_>) -> impl Iterator<Item = &[u8]> {
             || word.ends_with(b"_DIR}");
         !is_process || !is_directory && word.iter().any(|b| b"/.$".contains(b))
     })
+}
+
+/// The arguments of `command` that name something whose presence decides what it does.
+fn sought_arguments(command: Command<'_>) -> impl Iterator<Item = (Access, &[u8])> {
+    let first = command.arguments.into_iter().next().unwrap_or_default();
+    let is_glob = command.is("file") && first.starts_with(b"GLOB");
+    let is_condition = command.is("if") || command.is("elseif");
+    let pairs = command.arguments.zip(command.arguments.skip(1));
+    let pairs = pairs.take(if is_glob || is_condition { usize::MAX } else { 0 });
+    pairs.skip(usize::from(is_glob)).filter_map(move |pair| match pair {
+        (b"EXISTS" | b"IS_DIRECTORY", path) if is_condition => Some((Access::Existence, path)),
+        (b"RELATIVE" | b"LIST_DIRECTORIES", _) => None,
+        (_, b"RELATIVE" | b"LIST_DIRECTORIES" | b"CONFIGURE_DEPENDS" | b"FOLLOW_SYMLINKS") => None,
+        (_, pattern) => is_glob.then_some((Access::Glob, pattern)),
+    })
+}
+
+/// `pattern` as `GLOB_RECURSE` reads it.
+fn at_any_depth(pattern: &[u8]) -> Word {
+    let name = path::file_name(pattern);
+    concat(&[&pattern[..pattern.len() - name.len()], b"**/", name])
 }
 
 impl Site<'_> {
@@ -284,9 +324,7 @@ impl Rewriter<'_> {
                 // Among a glob's arguments are keywords, and a directory after RELATIVE.
                 b"GLOB" | b"GLOB_RECURSE"
                     if !path::file_name(&value).iter().any(|b| b"*.".contains(b)) => {}
-                b"GLOB_RECURSE" if value.contains(&b'/') => {
-                    each(&concat(&[path::parent(&value), b"/**/", path::file_name(&value)]))?
-                }
+                b"GLOB_RECURSE" if value.contains(&b'/') => each(&at_any_depth(&value))?,
                 _ => each(&value)?,
             }
         }

@@ -113,6 +113,7 @@ impl Connector<'_, '_, '_, '_> {
         }
         if self.paths[input].is(Mark::Exists) {
             step.newest_input.offer(self.paths, input);
+            self.check_moved_input(step.id, input, step.built_ns)?;
         } else if self.paths[input].rule == RuleId::NONE && !self.is_elsewhere(input) {
             self.report_missing_input(step.id, input)?;
         }

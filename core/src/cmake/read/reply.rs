@@ -84,9 +84,7 @@ impl Loader<'_, '_, '_> {
                 first = Some(input);
             }
         }
-        first.map_or(Ok(()), |input| {
-            Err(Problem::Wrong(input, "has changed since CMake last configured"))
-        })
+        first.map_or(Ok(()), |input| Err(Problem::Unconfigured(input)))
     }
 
     fn latest_index(&mut self) -> Result<PathId> {

@@ -79,14 +79,16 @@ fn progress_lines_are_told_from_output() {
         started absent
         > Could not find executable /none
         finished absent
-    "#]].assert_eq(&shown.collect::<String>());
+    "#]]
+    .assert_eq(&shown.collect::<String>());
     expect![[r#"
         passes Passed 110ms "" ""
         fails Failed 10ms "" ""
         skips Skipped 10ms "" ""
         off Skipped 0ns "" ""
         absent NotRun 0ns "" ""
-    "#]].assert_eq(&describe(&watcher.into_results()));
+    "#]]
+    .assert_eq(&describe(&watcher.into_results()));
 }
 
 #[test]
@@ -97,7 +99,8 @@ fn only_a_test_that_skipped_itself_or_is_disabled_counts_as_skipped() {
         skips Skipped 0ns "SKIP_RETURN_CODE=77" ""
         off Skipped 0ns "" "Disabled"
         absent NotRun 0ns "Unable to find" ""
-    "#]].assert_eq(&describe(&read(REPORT).unwrap()));
+    "#]]
+    .assert_eq(&describe(&read(REPORT).unwrap()));
 }
 
 #[test]
