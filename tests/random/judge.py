@@ -1,0 +1,156 @@
+"""Makes random edits to random projects, runs all their tests, and checks that testsift selected
+every one that failed.
+
+An edit that breaks nothing is committed, so later ones meet stale builds and old snapshots. Run
+this with an interpreter that has pytest.
+"""
+
+import argparse
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from random import Random
+from statistics import mean
+
+import cmake_plan
+import python_plan
+from edits import Editor
+from subjects import Answer, CMake, Pytest, Results, Subject
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+KEPT = REPOSITORY / "target/random"
+EDITS_PER_PROJECT = 10
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One answer, held against what the tests did."""
+
+    mode: str
+    has_broken: bool
+    share: float
+    is_miss: bool
+    # With a random test taken out of the answer. This shows that the judge can fail.
+    is_miss_if_thinned: bool
+
+
+def missed(answer: Answer, results: Results) -> frozenset[str]:
+    return frozenset() if answer.tests is None else results.failed - answer.tests
+
+
+def weigh(answer: Answer, results: Results, rng: Random) -> Trial:
+    selected = results.tests if answer.tests is None else results.tests & answer.tests
+    thinned = replace(answer, tests=frozenset(rng.sample(sorted(selected), len(selected))[1:]))
+    share = len(selected) / len(results.tests)
+    misses = bool(missed(answer, results)), bool(missed(thinned, results))
+    return Trial(answer.mode, bool(results.failed), share, *misses)
+
+
+def judge(subject: Subject, results: Results, label: str) -> Iterator[Trial]:
+    for answer in subject.answers():
+        if tests := missed(answer, results):
+            names, copy = " ".join(sorted(tests)), save(subject, answer.report)
+            print(f"{label}\n  {answer.mode} missed {names}; see {copy}", flush=True)
+        yield weigh(answer, results, Random(label))
+
+
+def try_edits(subject: Subject, name: str) -> Iterator[Trial]:
+    start = subject.results()
+    if start is None or start.failed or not start.tests:
+        sys.exit(f"{name} does not pass unedited; see {save(subject, '')}")
+    subject.take_snapshot()
+    judged = 0
+    while judged < EDITS_PER_PROJECT:
+        edit = Editor(subject.plan, subject.root, subject.paths()).edit()
+        results = subject.results()
+        if results is None or not results.tests:
+            subject.revert()
+            continue
+        judged += 1
+        yield from judge(subject, results, f"{name}, edit {judged}: {edit}")
+        if results.failed:
+            subject.revert()
+        else:
+            subject.commit()
+            if subject.plan.chance(0.3):
+                subject.take_snapshot()
+
+
+def try_project(testsift: Path, kind: str, seed: int) -> list[Trial]:
+    name = f"{kind} {seed}"
+    with tempfile.TemporaryDirectory() as directory:
+        home, rng = Path(directory).resolve(), Random(name)
+        subject = (
+            CMake(cmake_plan.Generator(rng).generate(), home, testsift)
+            if kind == "CMake"
+            else Pytest(python_plan.Generator(rng).generate(), home, testsift)
+        )
+        return [
+            replace(trial, mode=f"{kind} | `{trial.mode}`") for trial in try_edits(subject, name)
+        ]
+
+
+def save(subject: Subject, report: str) -> Path:
+    KEPT.mkdir(parents=True, exist_ok=True)
+    copy = Path(tempfile.mkdtemp(dir=KEPT))
+    shutil.copytree(subject.home, copy, symlinks=True, dirs_exist_ok=True)
+    (copy / "answer.json").write_text(report)
+    return copy
+
+
+def print_table(trials: list[Trial]) -> None:
+    print("| Project | Asked | Edits | Broke a test | Selected | Missed | Missed if thinned |")
+    print("|---|---|---|---|---|---|---|")
+    for mode in sorted({trial.mode for trial in trials}):
+        own = [trial for trial in trials if trial.mode == mode]
+        cells = [
+            mode,
+            len(own),
+            sum(trial.has_broken for trial in own),
+            "" if "`run" in mode else f"{mean(trial.share for trial in own):.0%}",
+            sum(trial.is_miss for trial in own),
+            sum(trial.is_miss_if_thinned for trial in own),
+        ]
+        print("|", " | ".join(map(str, cells)), "|")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cmake", type=int, default=40, help="how many CMake projects")
+    parser.add_argument("--pytest", type=int, default=60, help="how many pytest projects")
+    parser.add_argument("--seed", type=int, default=0, help="the number of the first project")
+    parser.add_argument("--jobs", type=int, help="how many projects at once")
+    parser.add_argument("--testsift", type=Path, default=REPOSITORY / "target/debug/testsift")
+    arguments = parser.parse_args()
+    sys.dont_write_bytecode = True
+    os.environ.update(
+        PYTHONDONTWRITEBYTECODE="1",
+        PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+        GIT_CONFIG_GLOBAL=os.devnull,
+        GIT_CONFIG_SYSTEM=os.devnull,
+    )
+    with ProcessPoolExecutor(arguments.jobs) as pool:
+        projects = [
+            pool.submit(try_project, arguments.testsift.resolve(), kind, arguments.seed + index)
+            for kind, count in [("CMake", arguments.cmake), ("pytest", arguments.pytest)]
+            for index in range(count)
+        ]
+    faults = [str(fault) for project in projects if (fault := project.exception())]
+    trials = [
+        trial for project in projects if not project.exception() for trial in project.result()
+    ]
+    print_table(trials)
+    if any(trial.is_miss for trial in trials):
+        faults.append("a failing test was not selected")
+    if not any(trial.is_miss_if_thinned for trial in trials):
+        faults.append("even thinned selections missed nothing, so these edits show nothing")
+    sys.exit("\n".join(faults) or None)
+
+
+if __name__ == "__main__":
+    main()
