@@ -52,6 +52,8 @@ PROCESSES = [
 ]
 # Modules of the standard library that pytest does not load, and one that each loads in turn.
 LIBRARY = {"sched": "heapq", "wave": "audioop", "imaplib": "calendar", "cProfile": "profile"}
+# The files that can hold pytest's settings, and their sections.
+SETTINGS = {"pytest.ini": "pytest", "tox.ini": "pytest", "setup.cfg": "tool:pytest"}
 
 
 @dataclass(frozen=True)
@@ -112,9 +114,11 @@ class Generator:
         ]
         for extra in self.rng.sample(extras, 2):
             extra()
-        file, section = self.rng.choice(
-            [("pytest.ini", "pytest"), ("tox.ini", "pytest"), ("setup.cfg", "tool:pytest")]
-        )
+        conftests = [path for path in plan.files if path.endswith("conftest.py")]
+        if self.mode == "append" and not are_packages and len(conftests) > 1:
+            # pytest would take one of them for another.
+            self.options[0] = "--import-mode=prepend"
+        file, section = self.rng.choice(list(SETTINGS.items()))
         plan.append(file, f"[{section}]", f"addopts = {' '.join(self.options)}", *self.settings)
         return plan
 

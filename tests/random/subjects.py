@@ -13,6 +13,7 @@ from xml.etree import ElementTree
 
 import isolated
 from plan import Plan
+from python_plan import SETTINGS
 
 # This linker starts quickest.
 GOLD = [f"-DCMAKE_{kind}_LINKER_FLAGS=-fuse-ld=gold" for kind in ["EXE", "SHARED", "MODULE"]]
@@ -177,7 +178,8 @@ class Pytest(Subject):
         yield self.select("select")
         yield self.select("select --snapshot", "--snapshot", self.snapshot)
         yield self.select("select --baseline", "--baseline", self.snapshot)
-        if self.plan.chance(0.1):
+        # Without its settings a project finds `src` under `run`, but not under plain pytest.
+        if self.plan.chance(0.1) and any((self.root / name).exists() for name in SETTINGS):
             yield self.run("run", "--python", sys.executable)
         self.git("add", "-A")
         yield self.select("select --staged", "--staged")
