@@ -50,7 +50,7 @@ pub(super) enum Mark {
 pub(super) struct Info {
     pub(super) modified_ns: u64,
     pub(super) placed_ns: u64,
-    /// When the newest of its `rivals` came or changed.
+    /// When the newest of its `rivals` came or changed. One that has gone is newer than all.
     pub(super) rival_ns: u64,
     marks: u32,
     /// The rule that writes it.

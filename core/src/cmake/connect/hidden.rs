@@ -4,7 +4,7 @@
 use super::Connector;
 use crate::cmake::Scrutiny;
 use crate::cmake::model::{List, RuleId, Target};
-use crate::cmake::paths::{Mark, PathId, Zone, join};
+use crate::cmake::paths::{Info, Mark, PathId, Zone, join};
 use crate::cmake::problem::{Problem, Result};
 use crate::cmake::survey::content_key;
 use crate::files::Entry;
@@ -108,7 +108,9 @@ impl Connector<'_, '_, '_, '_> {
     pub(super) fn note_compiled(&mut self, path: PathId, mut arena: Arena<'_>) -> Result<()> {
         let rivals = self.suspects.called(self.paths.file_name(path));
         let others = self.lists.paths(rivals).filter(|&rival| rival != path);
-        let newest = others.map(|rival| self.paths.probe(rival).arrived_ns()).max();
+        let changed_ns =
+            |info: &Info| if info.is(Mark::Exists) { info.arrived_ns() } else { u64::MAX };
+        let newest = others.map(|rival| changed_ns(self.paths.probe(rival))).max();
         (self.paths[path].rivals, self.paths[path].rival_ns) = (rivals, newest.unwrap_or(0));
         self.paths.probe(path);
         let Some(node) = self.node(path)?.filter(|&node| self.graph.kind(node) == Kind::File)

@@ -139,9 +139,8 @@ impl<'a> Scanner<'a, '_> {
                 self.unbounded("it changes where its package's modules are found");
             }
             (None | Some(b"builtins"), b"exec") => _ = self.exec.get_or_insert(self.lexer.offset()),
-            (Some(b"sys"), b"path")
-            | (Some(b"path"), b"append" | b"extend" | b"insert")
-            | (_, b"syspath_prepend" | b"addsitedir") => {
+            (_, b"path") if is_added_to(self.lexer.clone()) => self.summary.edits_path = true,
+            (Some(b"sys"), b"path") | (_, b"syspath_prepend" | b"addsitedir") => {
                 self.summary.edits_path = true;
             }
             (Some(_), b"read" | b"read_text" | b"read_bytes") => self.reads_files = true,
@@ -342,6 +341,12 @@ fn spelled_start<'a>(argument: &mut Lexer<'a>) -> Option<(&'a [u8], bool, bool)>
     let (name, rest) = split_name(text);
     let is_valid = !name.is_empty() && (!is_own || name[0] == b'.');
     is_valid.then_some((name, rest.is_empty() || rest[0] == b':', is_own))
+}
+
+/// Whether the word just read is a list that grows, as `sys.path` does under any name.
+fn is_added_to(mut after: Lexer<'_>) -> bool {
+    after.eat(Token::Mark(b'.'))
+        && matches!(after.next(), Token::Word(b"append" | b"extend" | b"insert"))
 }
 
 /// Whether a call's first argument is a dotted name that starts with a variable.
