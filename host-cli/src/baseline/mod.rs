@@ -146,7 +146,9 @@ impl Comparison {
         let signs = [GapKind::StaleEvidence, GapKind::MissingEvidence, GapKind::UnreadableCode];
         if signs.into_iter().any(|gap| idle.has_gap(gap)) {
             for test in idle.tests() {
-                idle.record_pending(&test, &mut |bytes: &[u8]| self.add_records(bytes));
+                idle.record_pending(&test, baseline::Pending::NotPassed, &mut |bytes: &[u8]| {
+                    self.add_records(bytes)
+                });
             }
         }
     }
