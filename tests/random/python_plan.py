@@ -201,7 +201,7 @@ class Generator:
         spelt = self.plan.pick("'.' + name, __name__", "f'{__name__}.{name}'")
         getter = f"def __getattr__(name): return importlib.import_module({spelt})"
         self.leaf_package(name, f"import importlib\n{getter}\n")
-        return f"import {name} as other\ns += other.leaf.v"
+        return f"import {name} as other\ns += other.leaf.v\ndel other"
 
     def discovered_modules(self, user: Module, name: str) -> str:
         self.leaf_package(name, "")
