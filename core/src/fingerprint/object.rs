@@ -273,7 +273,15 @@ impl<'d> Digester<'d, '_> {
         let aim = layout.machine.aim(relocation, code)?;
         let offset = symbol.value.checked_add_signed(aim.distance)?.try_into().ok()?;
         let literal = match pool {
-            Some((_, pool)) => pool.literal(offset),
+            // Numbers lie side by side, with padding that depends on the strings before them.
+            Some((_, pool)) => match layout.machine.scalar_bytes(relocation, code) {
+                Some(size) => Literal {
+                    bytes: bytes.get(offset..)?.get(..size)?,
+                    distance: 0,
+                    preceding: b"",
+                },
+                None => pool.literal(offset),
+            },
             None => literals::merged(section, bytes, offset, 0)?,
         };
         Some((literal, 0, aim.stored_bits))

@@ -58,6 +58,19 @@ fn the_directory_of_the_build_does_not_count() {
 }
 
 #[test]
+fn the_padding_between_numbers_does_not_count() {
+    let sources = r#"
+-- main.c
+const char *unused(void) { return "short"; }
+int main(int count, char **words) { double x = count; return __builtin_fabs(x + 0.1) < 0.3; }"#;
+    Project::new(sources, &format!("gcc -O0 {SECTIONS} -c main.c\ngcc -o t main.o")).check(&[
+        ("short", "a bit longer", Same),
+        ("0.1", "0.2", Differs),
+        ("0.3", "0.4", Differs),
+    ]);
+}
+
+#[test]
 fn without_function_sections_a_whole_section_counts() {
     let sources = "\
 -- main.c

@@ -61,6 +61,18 @@ impl Machine {
         };
         Some(Aim { distance: relocation.addend.checked_add(bias)?, stored_bits: 0 })
     }
+
+    /// How many bytes the instruction of `relocation` reads, if it loads one floating-point number.
+    pub(crate) fn scalar_bytes(self, relocation: &Relocation, bytes: &[u8]) -> Option<usize> {
+        let code = bytes.get(..usize::try_from(relocation.offset).ok()?)?;
+        match code.last_chunk().filter(|_| (self, relocation.kind) == (Machine::X86_64, 2))? {
+            [0xf2, 0x0f, 0x10 | 0x58..=0x5f, _]
+            | [0xf3, 0x0f, 0x7e, _]
+            | [0x66, 0x0f, 0x2e | 0x2f, _] => Some(8),
+            [0xf3, 0x0f, 0x10 | 0x58..=0x5f, _] => Some(4),
+            _ => None,
+        }
+    }
 }
 
 /// Whether `code` ends with the start of a RIP-relative instruction that takes no immediate.
