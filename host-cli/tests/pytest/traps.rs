@@ -225,7 +225,7 @@ def test():
 #[test]
 fn a_new_module_that_hides_another() {
     let files = "\n-- tests/test_it.py\ndef test(): from colorsys import rgb_to_hls";
-    check_edit(files, Reach::Narrow, |project| project.write("colorsys.py", ""));
+    check_edit(files, Reach::Project, |project| project.write("colorsys.py", ""));
 }
 
 #[test]
