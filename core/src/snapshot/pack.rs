@@ -19,6 +19,11 @@ impl Builder<'_> {
         let order = arena.filled(self.flags.len(), NodeId::NONE)?;
         order.iter_mut().zip(self.nodes()).for_each(|(slot, node)| *slot = node);
         order.sort_unstable_by_key(|&node| self.key(node));
+        // Keys are quicker to compare, but a NUL inside a name can put them in another order.
+        let by_name = |&node: &NodeId| (self.kind(node), self.name_and_variant(node));
+        if !order.is_sorted_by_key(by_name) {
+            order.sort_unstable_by_key(by_name);
+        }
         let rank = arena.filled(order.len(), 0u32)?;
         (0..).zip(order.iter()).for_each(|(position, node)| rank[node.index()] = position);
 
