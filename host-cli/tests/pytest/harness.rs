@@ -14,6 +14,8 @@ use crate::support::{Ran, Sandbox, installed, repository};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Pytest {
+    /// Only for what has changed since.
+    Oldest,
     Eight,
     Newest,
 }
@@ -22,7 +24,11 @@ pub(crate) const BOTH: [Pytest; 2] = [Pytest::Eight, Pytest::Newest];
 
 impl Pytest {
     pub(crate) fn python(self) -> String {
-        let name = if self == Pytest::Eight { "pytest-8" } else { "pytest-newest" };
+        let name = match self {
+            Pytest::Oldest => "pytest-oldest",
+            Pytest::Eight => "pytest-8",
+            Pytest::Newest => "pytest-newest",
+        };
         installed(name).join("bin/python").display().to_string()
     }
 

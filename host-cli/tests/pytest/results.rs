@@ -62,14 +62,11 @@ def test_xpasses(): pass";
 fn an_async_test_that_no_plugin_runs_is_no_pass() {
     let files = format!("{PASSES}-- test_b.py\nasync def test_b(): pass");
     counts(&files, &[], "failed", "collected=2 executed=2 failed=1 passed=1");
-    // Before version 8.4, pytest skips such a test and exits with 0.
-    let skips = "
--- test_b.py
-async def test_b(): pass
--- conftest.py
-import pytest
-def pytest_pyfunc_call(): pytest.skip('async def functions are not natively supported')";
-    counts(skips, &[], "no_pass", "collected=1 executed=1 skipped=1");
+    // Before version 8.4, pytest itself skips such a test and exits with 0.
+    let project = project(&files);
+    Pytest::Oldest.plain(&project, &[]).expect(0).says("1 skipped");
+    let run = Pytest::Oldest.run(&project, &["--all"]);
+    assert_eq!(run.is("failed").counts(), "collected=2 executed=2 failed=1 passed=1");
 }
 
 #[test]

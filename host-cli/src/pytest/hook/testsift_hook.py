@@ -63,6 +63,10 @@ class Hook:
         self._unloaded = [name for name in self._unloaded if name not in loaded]
         for name in self._installed:
             self._emit("plugin", name, name not in self._unloaded)
+        # Before 8.4, pytest skips an async test that an unloaded plugin might have run and failed.
+        if self._unloaded and hasattr(pytest, "PytestUnhandledCoroutineWarning"):
+            rule = "error::pytest.PytestUnhandledCoroutineWarning"
+            config.addinivalue_line("filterwarnings", rule)
         # pytest does not ask whether to ignore the paths that it starts from.
         config.args[:] = [start for start in config.args if not self._is_excluded(start)]
 
