@@ -216,4 +216,5 @@ def rows(bench: Bench) -> Iterator[Row]:
         yield Row(work, ours, peer, cpython, Goal.times(1 / 3, cpython))
         yield Row("the same", ours, "wasmi with fuel", wasm)
     write_project(root, large_project(), str(LARGE_PROJECT_FUNCTIONS - 3))
-    yield Row(f"`spx test`, {LARGE_PROJECT_FUNCTIONS:,} functions", *measure(bench, test))
+    [ours] = measure(bench, test)
+    yield Row(f"`spx test`, {LARGE_PROJECT_FUNCTIONS:,} functions", ours)
