@@ -12,6 +12,12 @@ const SHARES: u64 = 4;
 /// This leaves 14 MiB, which is about what the least tables of a comparison take together.
 const MOST_HALVINGS: u8 = 8;
 
+/// The bytes that `ulimit -v` and `ulimit -d` allow, if either is set.
+pub(crate) fn address_space_cap() -> Option<u64> {
+    let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
+    limits.into_iter().flatten().min()
+}
+
 /// Address space for one profile. Only the pages that the core touches become resident.
 pub(crate) struct Memory {
     block: MmapMut,
@@ -21,8 +27,7 @@ pub(crate) struct Memory {
 impl Memory {
     /// Where address space is limited, the host profile gets smaller tables in place of an error.
     pub(crate) fn new(wanted: Profile) -> Result<Self> {
-        let limits = [Resource::As, Resource::Data].map(|resource| getrlimit(resource).current);
-        let share = limits.into_iter().flatten().min().unwrap_or(u64::MAX) / SHARES;
+        let share = address_space_cap().unwrap_or(u64::MAX) / SHARES;
         let capped = (1..=MOST_HALVINGS).map(|halvings| Profile::Capped { halvings });
         let choices = [wanted].into_iter().chain(capped.filter(|_| wanted == Profile::Host));
         let reserve = |profile: Profile| {

@@ -19,6 +19,10 @@ pub(crate) fn lend(helpers: usize, help: &(dyn Fn() + Sync), own: &mut dyn FnMut
 
 /// Calls both, at the same time if a thread can be had.
 pub(crate) fn both<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + Sync) -> (A, B) {
+    // The C library reserves a large heap for each thread, or else spends a page on each allocation.
+    if crate::memory::address_space_cap().is_some() {
+        return (own(), other());
+    }
     thread::scope(|scope| {
         let helper = thread::Builder::new().spawn_scoped(scope, &other);
         let first = own();
