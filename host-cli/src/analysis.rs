@@ -107,10 +107,9 @@ pub(crate) fn pack(
     let provenance = if stored { job.change.provenance() } else { Provenance::default() };
     let declarations = job.project.config.declarations();
     let whole = pack_graph(profile, provenance, |graph, mut arena| {
-        ecosystems.iter_mut().try_for_each(|each| match lifetime {
-            Lifetime::Live => each.describe(job, graph, arena.scratch()),
-            Lifetime::Stored => each.describe_for_later(job, graph, arena.scratch()),
-        })?;
+        for ecosystem in ecosystems.iter_mut() {
+            ecosystem.describe(job, lifetime, graph, arena.scratch())?;
+        }
         graph.declare(&declarations, lifetime)?;
         job.change.comparison.as_ref().map_or(Ok(()), |comparison| comparison.finish(graph))
     });

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use testsift_core::declare::Lifetime;
 use testsift_core::graph::{Builder, Runner};
 use testsift_core::storage::Arena;
 
@@ -41,18 +42,15 @@ pub(crate) trait Ecosystem {
     /// Gets ahead of [`describe`](Ecosystem::describe) with what does not depend on the change.
     fn ask_tools(&mut self, _project: &Project) {}
 
-    /// Adds this project's evidence and tests. `arena` is scratch space.
-    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()>;
-
-    /// The same for a stored snapshot, which must answer for changes other than that of `job`.
-    fn describe_for_later(
+    /// Adds this project's evidence and tests. A stored graph must answer for changes other than
+    /// that of `job`. `arena` is scratch space.
+    fn describe(
         &mut self,
         job: Job<'_>,
+        lifetime: Lifetime,
         graph: &mut Builder<'_>,
         arena: Arena<'_>,
-    ) -> Result<()> {
-        self.describe(job, graph, arena)
-    }
+    ) -> Result<()>;
 
     /// Adds only the tests, for when [`describe`](Ecosystem::describe) filled a table.
     fn list_tests(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>)

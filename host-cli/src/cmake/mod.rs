@@ -8,6 +8,7 @@ mod tree;
 use std::path::{Path, PathBuf};
 
 use testsift_core::cmake::{self, Evidence, Finding, Scrutiny};
+use testsift_core::declare::Lifetime;
 use testsift_core::format::path_list;
 use testsift_core::graph::{Builder, Runner};
 use testsift_core::ledger::GapKind;
@@ -133,7 +134,13 @@ impl Ecosystem for CMake {
         });
     }
 
-    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
+    fn describe(
+        &mut self,
+        job: Job<'_>,
+        _: Lifetime,
+        graph: &mut Builder<'_>,
+        arena: Arena<'_>,
+    ) -> Result<()> {
         match &job.change.comparison {
             Some(comparison) => comparison.lend(job.project, |request| {
                 self.read(job, graph, arena, Some(request), &mut |_| {})

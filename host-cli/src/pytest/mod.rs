@@ -75,25 +75,6 @@ impl Pytest {
         suite::with_listing(&self.state, &self.suites, &self.settings, changed, then)
     }
 
-    fn describe_as(
-        &self,
-        lifetime: Lifetime,
-        job: Job<'_>,
-        graph: &mut Builder<'_>,
-        arena: Arena<'_>,
-    ) -> Result<()> {
-        for fault in self.suites.iter().filter_map(|suite| suite.fault.as_ref()) {
-            graph.global_gap(GapKind::UnreadableSettings, fault)?;
-        }
-        let changed: Vec<_> = job.change.paths().collect();
-        let declarations = job.project.config.declarations();
-        let read = &|file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
-        Ok(self.listing(&changed, |&(mut all)| {
-            all.is_stored = lifetime == Lifetime::Stored;
-            python::describe(graph, &all, &declarations, read, arena)
-        })?)
-    }
-
     /// The known test files and the chosen ones, by project.
     fn group(&self, chosen: &[Chosen]) -> (Groups, Groups) {
         self.listing(&[], |listing| {
@@ -215,17 +196,23 @@ impl Ecosystem for Pytest {
         Ok(())
     }
 
-    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
-        self.describe_as(Lifetime::Live, job, graph, arena)
-    }
-
-    fn describe_for_later(
+    fn describe(
         &mut self,
         job: Job<'_>,
+        lifetime: Lifetime,
         graph: &mut Builder<'_>,
         arena: Arena<'_>,
     ) -> Result<()> {
-        self.describe_as(Lifetime::Stored, job, graph, arena)
+        for fault in self.suites.iter().filter_map(|suite| suite.fault.as_ref()) {
+            graph.global_gap(GapKind::UnreadableSettings, fault)?;
+        }
+        let changed: Vec<_> = job.change.paths().collect();
+        let declarations = job.project.config.declarations();
+        let read = &|file: &[u8], buffer: &mut [u8]| self.state.read(file, buffer);
+        Ok(self.listing(&changed, |&(mut all)| {
+            all.is_stored = lifetime == Lifetime::Stored;
+            python::describe(graph, &all, &declarations, read, arena)
+        })?)
     }
 
     fn list_tests(&mut self, _: Job<'_>, graph: &mut Builder<'_>, _: Arena<'_>) -> Result<()> {

@@ -135,28 +135,22 @@ impl Ecosystem for Suite {
         args.fuel.limits(Limits::DEFAULT_BYTES).map(drop)
     }
 
-    fn describe(&mut self, job: Job<'_>, graph: &mut Builder<'_>, arena: Arena<'_>) -> Result<()> {
-        self.profile = arena.profile();
-        self.add_to_graph(job, graph, arena, |files, program, graph, mut arena| {
-            impact::add_uses(program, graph, arena.scratch())?;
-            match &job.change.base {
-                Some(commit) => {
-                    compare(Revision::new(job, commit.clone()), files, program, graph, arena)
-                }
-                None => add_files(job.project, files, program, Lifetime::Live, graph),
-            }
-        })
-    }
-
-    fn describe_for_later(
+    fn describe(
         &mut self,
         job: Job<'_>,
+        lifetime: Lifetime,
         graph: &mut Builder<'_>,
         arena: Arena<'_>,
     ) -> Result<()> {
-        self.add_to_graph(job, graph, arena, |files, program, graph, arena| {
-            impact::add_uses(program, graph, arena)?;
-            add_files(job.project, files, program, Lifetime::Stored, graph)
+        self.profile = arena.profile();
+        self.add_to_graph(job, graph, arena, |files, program, graph, mut arena| {
+            impact::add_uses(program, graph, arena.scratch())?;
+            match (&job.change.base, lifetime) {
+                (Some(commit), Lifetime::Live) => {
+                    compare(Revision::new(job, commit.clone()), files, program, graph, arena)
+                }
+                _ => add_files(job.project, files, program, lifetime, graph),
+            }
         })
     }
 
