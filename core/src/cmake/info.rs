@@ -29,6 +29,8 @@ pub(super) enum Mark {
     Placed,
     /// A compiler reads it.
     Compiled,
+    /// A compiler reads it, and only its time and its rivals' can make a unit stale.
+    Ordinary,
     /// A directory with a compiled source somewhere below it.
     HoldsSources,
     /// A directory that has been searched for headers that may be new.
@@ -68,6 +70,7 @@ pub(super) struct Info {
     pub(super) includes: List,
     /// The rules whose commands name it, and so may write it.
     pub(super) writers: List,
+    /// Its directory, once that has been asked for. A compiled file's has.
     pub(super) parent: PathId,
     /// The path with symbolic links resolved, once that has been worked out.
     pub(super) real: PathId,

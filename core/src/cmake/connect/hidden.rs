@@ -105,7 +105,7 @@ impl Connector<'_, '_, '_, '_> {
     }
 
     /// Does all that needs doing only once for a file that a compiler reads.
-    pub(super) fn note_compiled(&mut self, path: PathId, mut arena: Arena<'_>) -> Result<()> {
+    pub(super) fn note_compiled(&mut self, path: PathId, arena: Arena<'_>) -> Result<()> {
         let rivals = self.suspects.called(self.paths.file_name(path));
         let others = self.lists.paths(rivals).filter(|&rival| rival != path);
         let changed_ns =
@@ -113,17 +113,33 @@ impl Connector<'_, '_, '_, '_> {
         let newest = others.map(|rival| changed_ns(self.paths.probe(rival))).max();
         (self.paths[path].rivals, self.paths[path].rival_ns) = (rivals, newest.unwrap_or(0));
         self.paths.probe(path);
-        let Some(node) = self.node(path)?.filter(|&node| self.graph.kind(node) == Kind::File)
-        else {
-            return Ok(());
-        };
-        self.graph.mark(node, Flags::COMPILED | Flags::EXPLAINS);
-        let mut above = self.paths.parent(path)?;
+        let directory = self.paths.parent(path)?;
+        if let Some(node) = self.node(path)?.filter(|&node| self.graph.kind(node) == Kind::File) {
+            self.mark_holders(directory)?;
+            self.note_source(path, node, arena)?;
+        }
+        let is_direct = self.paths.real(path)? == path;
+        let info = &mut self.paths[path];
+        let hides_nothing = !info.is(Mark::EmbedsUnknown)
+            && info.hidden_input == PathId::NONE
+            && info.includes == List::NONE;
+        if is_direct && hides_nothing && info.is(Mark::Exists) && !info.is(Mark::Changed) {
+            info.set(Mark::Ordinary);
+        }
+        Ok(())
+    }
+
+    fn mark_holders(&mut self, mut above: Option<PathId>) -> Result<(), Full> {
         while let Some(directory) =
             above.filter(|&directory| self.paths[directory].set(Mark::HoldsSources))
         {
             above = self.paths.parent(directory)?;
         }
+        Ok(())
+    }
+
+    fn note_source(&mut self, path: PathId, node: NodeId, mut arena: Arena<'_>) -> Result<()> {
+        self.graph.mark(node, Flags::COMPILED | Flags::EXPLAINS);
         if !self.paths[path].is(Mark::Plain) {
             match self.paths.load(path, &mut arena) {
                 Ok(text) => self.scan(path, node, text)?,
@@ -248,49 +264,46 @@ impl Connector<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Checks a unit, whose `inputs` have just been read, against all of the above.
+    /// Checks one of a unit's `inputs`, which have just been read, against all of the above.
     pub(super) fn check_hidden_inputs(
         &mut self,
         id: RuleId,
+        input: PathId,
         inputs: &[PathId],
         built_ns: u64,
     ) -> Result<(), Full> {
-        for &input in inputs {
-            let info = &self.paths[input];
-            let (hidden, mut includes) = (info.hidden_input, info.includes);
-            let mut rivals = if info.rival_ns > built_ns { info.rivals } else { List::NONE };
-            if info.is(Mark::EmbedsUnknown) {
-                let detail = format_args!("{} uses .incbin or .include", self.paths.shown(input));
-                self.graph.gap(GapKind::HiddenInput, self.steps[id.index()].node, detail)?;
-            }
-            self.check_moved_input(id, input, Some(built_ns))?;
-            if let Some(hidden) = hidden.some() {
-                self.check_missed_input(id, hidden, Some(built_ns))?;
-            }
-            while let Some(rival) = self.lists.pop(&mut rivals) {
-                if !self.paths.probe(rival).is(Mark::Exists) {
-                    // If it hid this input, only the units that were not rebuilt still say so.
-                    let gone = self.node(rival)?;
-                    let unit = self.steps[id.index()].node;
-                    gone.map_or(Ok(()), |gone| self.graph.edge(gone, Via::Includes, unit))?;
-                } else if self.is_unseen(id, rival, built_ns)
-                    && self.would_be_found(id, rival, input, inputs)
-                {
-                    self.report_missed(id, rival, "may now hide a header of the same name")?;
-                }
-            }
-            while let (Some(header), Some(directory)) =
-                (self.lists.pop(&mut includes), self.lists.pop::<0>(&mut includes))
+        let info = &self.paths[input];
+        let (hidden, mut includes) = (info.hidden_input, info.includes);
+        let mut rivals = if info.rival_ns > built_ns { info.rivals } else { List::NONE };
+        if info.is(Mark::EmbedsUnknown) {
+            let detail = format_args!("{} uses .incbin or .include", self.paths.shown(input));
+            self.graph.gap(GapKind::HiddenInput, self.steps[id.index()].node, detail)?;
+        }
+        self.check_moved_input(id, input, Some(built_ns))?;
+        if let Some(hidden) = hidden.some() {
+            self.check_missed_input(id, hidden, Some(built_ns))?;
+        }
+        while let Some(rival) = self.lists.pop(&mut rivals) {
+            if !self.paths.probe(rival).is(Mark::Exists) {
+                // If it hid this input, only the units that were not rebuilt still say so.
+                let gone = self.node(rival)?;
+                let unit = self.steps[id.index()].node;
+                gone.map_or(Ok(()), |gone| self.graph.edge(gone, Via::Includes, unit))?;
+            } else if self.is_unseen(id, rival, built_ns)
+                && self.would_be_found(id, rival, input, inputs)?
             {
-                let is_searched = directory
-                    .some()
-                    .is_none_or(|wanted| self.unit_include_path(id).any(|own| own == wanted));
-                if is_searched
-                    && self.is_unseen(id, header, built_ns)
-                    && !self.has_precompiled(inputs)
-                {
-                    self.report_missed(id, header, "is included, but is not on record")?;
-                }
+                self.report_missed(id, rival, "may now hide a header of the same name")?;
+            }
+        }
+        while let (Some(header), Some(directory)) =
+            (self.lists.pop(&mut includes), self.lists.pop::<0>(&mut includes))
+        {
+            let is_searched = directory
+                .some()
+                .is_none_or(|wanted| self.unit_include_path(id).any(|own| own == wanted));
+            if is_searched && self.is_unseen(id, header, built_ns) && !self.has_precompiled(inputs)
+            {
+                self.report_missed(id, header, "is included, but is not on record")?;
             }
         }
         Ok(())
@@ -312,29 +325,33 @@ impl Connector<'_, '_, '_, '_> {
     }
 
     /// Whether an `#include` that found `header` could find `rival` first.
-    fn would_be_found(&self, id: RuleId, rival: PathId, header: PathId, inputs: &[PathId]) -> bool {
-        let (rival, header_text) = (self.paths.text(rival), self.paths.text(header));
-        // How an `#include` would spell the rival from `directory`, if the header fits that too.
-        let spelling = |directory: &[u8]| {
-            let name = path::strip_dir(rival, directory)?;
-            header_text.strip_suffix(name)?.strip_suffix(b"/")
-        };
-        if header == self.build[id].source {
-            return false;
-        }
-        // A quoted name is looked for beside the including file before anywhere else.
-        let includers = inputs.iter().filter(|&&input| input != header);
-        if includers
-            .map(|&input| path::parent(self.paths.text(input)))
-            .any(|beside| spelling(beside).is_some())
+    fn would_be_found(
+        &mut self,
+        id: RuleId,
+        rival: PathId,
+        header: PathId,
+        inputs: &[PathId],
+    ) -> Result<bool, Full> {
+        // Try each name that fits both: the file name, then one more directory at a time.
+        let mut below = Some(rival).filter(|_| header != self.build[id].source);
+        while let Some(directory) = below.map(|path| self.paths.parent(path)).transpose()?.flatten()
         {
-            return true;
+            let paths = &*self.paths;
+            let name =
+                path::strip_dir(paths.text(rival), paths.text(directory)).unwrap_or_default();
+            let home = paths.text(header).strip_suffix(name);
+            let Some(home) = home.and_then(|home| home.strip_suffix(b"/")) else { break };
+            // A quoted name is looked for beside the including file before anywhere else.
+            let is_beside = |&input: &PathId| paths[input].parent == directory && input != header;
+            let first = self
+                .unit_include_path(id)
+                .find(|&searched| searched == directory || paths.text(searched) == home);
+            if first == Some(directory) || inputs.iter().any(is_beside) {
+                return Ok(true);
+            }
+            below = Some(directory);
         }
-        let path = || self.unit_include_path(id).map(|directory| self.paths.text(directory));
-        path().enumerate().any(|(rank, directory)| {
-            spelling(directory)
-                .is_some_and(|home| !path().take(rank).any(|earlier| earlier == home))
-        })
+        Ok(false)
     }
 
     fn unit_include_path(&self, id: RuleId) -> impl Iterator<Item = PathId> {

@@ -40,6 +40,7 @@ pub(super) struct Scripts<'m> {
     bytes: Table<'m, u8>,
     scripts: Table<'m, Script>,
     commands: Table<'m, Parsed>,
+    definitions: Table<'m, Definition>,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -58,6 +59,16 @@ struct Parsed {
     depth: u32,
 }
 
+/// A command that gives some variable a value. Sorting brings those of one variable together.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(C)]
+struct Definition {
+    /// A hash of the variable's name.
+    key: u32,
+    script: u32,
+    command: u32,
+}
+
 /// A command and where it stands.
 #[derive(Clone, Copy)]
 struct Site<'s> {
@@ -73,6 +84,7 @@ impl<'m> Scripts<'m> {
             bytes: arena.table(profile::BUILD_TEXT_BYTES)?,
             scripts: arena.table(profile::BUILD_RULES)?,
             commands: arena.table(profile::SCRIPT_COMMANDS)?,
+            definitions: arena.table(profile::SCRIPT_COMMANDS)?,
         })
     }
 
@@ -82,10 +94,18 @@ impl<'m> Scripts<'m> {
         self.bytes.extend(name)?;
         self.bytes.extend(text)?;
         let (first, mut depth) = (self.commands.len() as u32, 0u32);
+        let script = self.scripts.len() as u32;
         for command in Commands::new(text).map_while(Result::ok) {
             depth += u32::from(command.is("function") || command.is("macro"));
             depth -= u32::from((command.is("endfunction") || command.is("endmacro")) && depth > 0);
-            self.commands.push(Parsed { place: command.place_in(text), depth })?;
+            let number = self.commands.push(Parsed { place: command.place_in(text), depth })?;
+            for variable in defined(command) {
+                self.definitions.push(Definition {
+                    key: key(variable),
+                    script,
+                    command: number,
+                })?;
+            }
         }
         let bounds = [start, start + name.len() as u32, self.bytes.len() as u32];
         self.scripts
@@ -99,18 +119,19 @@ impl<'m> Scripts<'m> {
         each: impl FnMut(&[u8]) -> Result<(), Full>,
     ) -> Result<(), Full> {
         let writing = self
-            .sites(b"")
+            .sites()
             .filter(|site| site.command.is("configure_file") || site.command.is("file"));
         writing.flat_map(|site| site.command.arguments).map(path::file_name).try_for_each(each)
     }
 
     /// Calls `each` with a glob for everything that is read. `source_root` is CMake's top directory.
     pub(super) fn reads(
-        &self,
+        &mut self,
         source_root: &[u8],
         mut each: impl FnMut(Access, &[u8]) -> Result<(), Full>,
     ) -> Result<(), Full> {
-        for site in self.sites(b"") {
+        self.definitions.sort_unstable();
+        for site in self.sites() {
             let read = read_arguments(site.command).map(|word| (Access::Content, word));
             for (access, argument) in read.chain(sought_arguments(site.command)) {
                 let mut text = site.localised(argument);
@@ -125,22 +146,31 @@ impl<'m> Scripts<'m> {
         Ok(())
     }
 
-    /// The commands of the scripts that hold `word`.
-    fn sites<'s>(&'s self, word: &[u8]) -> impl Iterator<Item = Site<'s>> {
-        let part = |start: u32, end: u32| &self.bytes[start as usize..end as usize];
-        let holds_word = move |script: &&Script| {
-            memchr::memmem::find(part(script.bounds[1], script.bounds[2]), word).is_some()
-        };
-        self.scripts.iter().filter(holds_word).flat_map(move |script| {
-            let Script { bounds: [name, text, end], commands: [first, last] } = *script;
-            let commands = self.commands[first as usize..last as usize].iter().enumerate();
-            commands.map(move |(position, parsed)| Site {
-                script: part(name, text),
-                position,
-                in_function: parsed.depth > 0,
-                command: Command::at(part(text, end), parsed.place),
-            })
+    fn sites(&self) -> impl Iterator<Item = Site<'_>> {
+        self.scripts.iter().flat_map(move |script| {
+            (script.commands[0]..script.commands[1]).map(move |command| self.site(script, command))
         })
+    }
+
+    /// The commands that give `variable` a value, in order.
+    fn definitions<'s>(&'s self, variable: &[u8]) -> impl Iterator<Item = Site<'s>> {
+        let key = key(variable);
+        let first = self.definitions.partition_point(|definition| definition.key < key);
+        let alike = self.definitions[first..].iter().take_while(move |next| next.key == key);
+        alike
+            .map(|found| self.site(&self.scripts[found.script as usize], found.command))
+            .filter(move |site| defined(site.command).any(|name| name == variable))
+    }
+
+    fn site(&self, script: &Script, command: u32) -> Site<'_> {
+        let ([name, text, end], parsed) =
+            (script.bounds.map(|at| at as usize), self.commands[command as usize]);
+        Site {
+            script: &self.bytes[name..text],
+            position: (command - script.commands[0]) as usize,
+            in_function: parsed.depth > 0,
+            command: Command::at(&self.bytes[text..end], parsed.place),
+        }
     }
 }
 
@@ -268,7 +298,7 @@ impl Rewriter<'_> {
     fn values(&self, name: &[u8], each: Each<'_>) -> Result<(), Full> {
         let is_local =
             |site: &Site<'_>| site.script == self.site.script && site.position < self.site.position;
-        let definitions = || self.scripts.sites(name).filter(|site| defines(site.command, name));
+        let definitions = || self.scripts.definitions(name);
         // A loop variable or a parameter hides whatever came before it.
         let binds = |site: &Site<'_>| {
             ["foreach", "function", "macro"].iter().any(|word| site.command.is(word))
@@ -291,7 +321,7 @@ impl Rewriter<'_> {
         let first = arguments.next().unwrap_or_default();
         if command.is("function") || command.is("macro") {
             let index = arguments.position(|parameter| parameter == name);
-            for call in self.scripts.sites(first).filter(|call| call.command.is(first)) {
+            for call in self.scripts.sites().filter(|call| call.command.is(first)) {
                 let mut passed = call
                     .command
                     .arguments
@@ -364,17 +394,25 @@ impl Rewriter<'_> {
     }
 }
 
-fn defines(command: Command<'_>, name: &[u8]) -> bool {
+/// The variables that `command` gives a value.
+fn defined(command: Command<'_>) -> impl Iterator<Item = &[u8]> {
     let mut arguments = command.arguments;
-    if command.is("function") || command.is("macro") {
-        return matches!(name, b"ARGN" | b"ARGV") || arguments.skip(1).any(|given| given == name);
-    }
-    let names_next = command.is("set")
-        || command.is("foreach")
-        || command.is("get_filename_component")
-        || command.is("list") && arguments.next().is_some_and(|verb| verb == b"APPEND")
-        || command.is("file") && arguments.next().is_some_and(|verb| verb.starts_with(b"GLOB"));
-    names_next && arguments.next() == Some(name)
+    let (count, implied): (_, &[&[u8]]) = if command.is("function") || command.is("macro") {
+        arguments.next();
+        (usize::MAX, &[b"ARGN", b"ARGV"])
+    } else {
+        let names_next = command.is("set")
+            || command.is("foreach")
+            || command.is("get_filename_component")
+            || command.is("list") && arguments.next().is_some_and(|verb| verb == b"APPEND")
+            || command.is("file") && arguments.next().is_some_and(|verb| verb.starts_with(b"GLOB"));
+        (names_next.into(), &[])
+    };
+    arguments.take(count).chain(implied.iter().copied())
+}
+
+fn key(variable: &[u8]) -> u32 {
+    rapidhash::rapidhash(variable) as u32
 }
 
 /// The text before, the name of, and the text after the first variable that holds no other.

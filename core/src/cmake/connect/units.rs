@@ -31,21 +31,30 @@ impl Connector<'_, '_, '_, '_> {
         }
         let recorded_ns = self.read_record(id, &mut inputs, arena.scratch())?;
 
-        let mut missing = Newest::default();
+        let object_ns = self.paths.modified(rule.output);
+        let built_ns = object_ns.into_iter().chain(recorded_ns).min();
+
+        // This loop sees every include edge of the build, so it sets aside the few that need more.
+        let mut doubtful = arena.table_of(profile::BUILD_PATHS, inputs.len())?;
         for &input in inputs.iter() {
-            if core::mem::replace(&mut self.paths[input].reader, id) == id {
+            let info = &mut self.paths[input];
+            if core::mem::replace(&mut info.reader, id) == id {
                 continue;
             }
-            if self.paths[input].set(Mark::Compiled) {
+            if info.set(Mark::Compiled) {
                 self.note_compiled(input, arena.scratch())?;
             }
-            if let Some(node) = self.paths[input].node.some() {
-                self.graph.edge(
-                    node,
-                    if input == rule.source { Via::Compiles } else { Via::Includes },
-                    step.node,
-                )?;
+            let info = &self.paths[input];
+            if let Some(node) = info.node.some() {
+                let via = if input == rule.source { Via::Compiles } else { Via::Includes };
+                self.graph.edge(node, via, step.node)?;
             }
+            if !info.is(Mark::Ordinary) || Some(info.modified_ns.max(info.rival_ns)) > built_ns {
+                doubtful.push(input)?;
+            }
+        }
+        let mut missing = Newest::default();
+        for &input in doubtful.iter() {
             match self.paths[input].is(Mark::Exists) {
                 true => newest.offer(self.paths, input),
                 false if self.is_elsewhere(input) => {}
@@ -55,17 +64,17 @@ impl Connector<'_, '_, '_, '_> {
         if let Some(input) = missing.path() {
             self.report_missing_input(id, input)?;
         }
-
         self.note_zeros(id, &inputs, arena.scratch());
 
-        let object_ns = self.paths.modified(rule.output);
         if object_ns.is_none() {
             self.mark_outdated(id);
         }
-        if let Some(built_ns) = object_ns.into_iter().chain(recorded_ns).min() {
+        if let Some(built_ns) = built_ns {
             self.check_declared_input(id, newest, built_ns)?;
             self.check_command(id)?;
-            self.check_hidden_inputs(id, &inputs, built_ns)?;
+            for &input in doubtful.iter() {
+                self.check_hidden_inputs(id, input, &inputs, built_ns)?;
+            }
         }
         Ok(self.connect_system_directories(id, object_ns)?)
     }
