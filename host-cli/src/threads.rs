@@ -1,7 +1,10 @@
 //! The threads that the core may spread its work over.
 
+use std::io;
 use std::sync::LazyLock;
-use std::thread;
+use std::thread::{self, Scope, ScopedJoinHandle};
+
+use rustix::thread::{sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 static SPARE_PROCESSORS: LazyLock<usize> =
     LazyLock::new(|| thread::available_parallelism().map_or(0, |count| count.get() - 1));
@@ -11,7 +14,7 @@ pub(crate) fn lend(helpers: usize, help: &(dyn Fn() + Sync), own: &mut dyn FnMut
     thread::scope(|scope| {
         for _ in (0..helpers).take_while(|&started| started < *SPARE_PROCESSORS) {
             // The work of a thread that cannot start falls to the others.
-            let _ = thread::Builder::new().spawn_scoped(scope, help);
+            let _ = start(scope, help);
         }
         own();
     });
@@ -24,11 +27,38 @@ pub(crate) fn both<A, B: Send>(own: impl FnOnce() -> A, other: impl Fn() -> B + 
         return (own(), other());
     }
     thread::scope(|scope| {
-        let helper = thread::Builder::new().spawn_scoped(scope, &other);
+        let helper = start(scope, &other);
         let first = own();
-        match helper.map(thread::ScopedJoinHandle::join) {
+        match helper.map(ScopedJoinHandle::join) {
             Ok(second) => (first, second.unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
             Err(_) => (first, other()),
         }
     })
+}
+
+/// Starts `work` on another processor. In a virtual machine, Linux often queues a new thread behind
+/// its parent until the next tick, which can be a fifth of a whole selection.
+fn start<'s, T: Send + 's>(
+    scope: &'s Scope<'s, '_>,
+    work: impl FnOnce() -> T + Send + 's,
+) -> io::Result<ScopedJoinHandle<'s, T>> {
+    let busy = sched_getcpu();
+    let handle = thread::Builder::new().spawn_scoped(scope, move || {
+        let _ = leave(busy);
+        work()
+    });
+    thread::yield_now();
+    handle
+}
+
+/// Moves this thread off `processor`, and leaves it free to return.
+fn leave(processor: usize) -> io::Result<()> {
+    if sched_getcpu() == processor {
+        let allowed = sched_getaffinity(None)?;
+        let mut others = allowed;
+        others.unset(processor);
+        sched_setaffinity(None, &others)?;
+        sched_setaffinity(None, &allowed)?;
+    }
+    Ok(())
 }
