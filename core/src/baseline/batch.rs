@@ -24,9 +24,10 @@ struct Item {
 }
 
 impl<'m> Batch<'m> {
-    pub(crate) fn new(arena: &mut Arena<'m>) -> Result<Self, Full> {
-        let paths = arena.table(profile::BUILD_PATH_BYTES)?;
-        Ok(Batch { paths, items: arena.table(profile::BUILD_PATHS)? })
+    /// Has room for as many `files`, whose paths take `bytes`, or for what the profile allows.
+    pub(crate) fn new(arena: &mut Arena<'m>, files: usize, bytes: usize) -> Result<Self, Full> {
+        let paths = arena.table_of(profile::BUILD_PATH_BYTES, bytes)?;
+        Ok(Batch { paths, items: arena.table_of(profile::BUILD_PATHS, files)? })
     }
 
     pub(crate) fn add(&mut self, path: &[u8], entry: Entry) -> Result<(), Full> {
@@ -36,25 +37,36 @@ impl<'m> Batch<'m> {
         self.items.push(Item { path, is_link, ..Item::zeroed() }).map(drop)
     }
 
-    /// The path and the digest of each file that has one, in the order they were added.
-    pub(crate) fn digest(
+    /// Digests the files. Meanwhile this thread calls `first`, and returns its result.
+    pub(crate) fn digest_beside<T>(
         &mut self,
         files: &dyn RandomAccess,
         roots: Roots<'_>,
         mut arena: Arena<'_>,
-    ) -> Result<impl Iterator<Item = (&[u8], &Print)> + use<'_, 'm>, Full> {
+        first: impl FnOnce(Arena<'_>) -> T,
+    ) -> Result<T, Full> {
         let (paths, count, result) = (&*self.paths, self.items.len(), Mutex::new(Ok(())));
-        let path = move |item: &Item| &paths[item.path[0] as usize..item.path[1] as usize];
-        arena.share(self.items.iter_mut(), count, |item, arena| {
+        let digest = |item: &mut Item, arena: Arena<'_>| {
             let entry = if item.is_link == 1 { Entry::Link } else { Entry::File };
-            match file_print(files, path(item), entry, roots, arena) {
+            match file_print(files, item.path(paths), entry, roots, arena) {
                 Ok(Some(print)) => (item.print, item.has_print) = (print, 1),
                 Ok(None) => {}
                 Err(full) => *result.lock() = Err(full),
             }
-        });
-        result.into_inner()?;
+        };
+        let value = arena.share_beside(self.items.iter_mut(), count, digest, first);
+        result.into_inner().map(|()| value)
+    }
+
+    /// The path and the digest of each file that has got one, in the order they were added.
+    pub(crate) fn prints(&self) -> impl Iterator<Item = (&[u8], &Print)> {
         let digested = self.items.iter().filter(|item| item.has_print == 1);
-        Ok(digested.map(move |item| (path(item), &item.print)))
+        digested.map(|item| (item.path(&self.paths), &item.print))
+    }
+}
+
+impl Item {
+    fn path<'a>(&self, paths: &'a [u8]) -> &'a [u8] {
+        &paths[self.path[0] as usize..self.path[1] as usize]
     }
 }

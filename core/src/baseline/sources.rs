@@ -35,7 +35,7 @@ impl Sources<'_> {
         sink: &mut dyn Sink,
     ) -> Result<(), Full> {
         let roots = Roots::new(self.repository_root, self.repository_root);
-        let mut batch = Batch::new(&mut arena)?;
+        let mut batch = Batch::new(&mut arena, usize::MAX, usize::MAX)?;
         walk(files, self.repository_root, arena.scratch(), |path, entry| {
             let counts = !self.is_by_product(files, path, entry);
             if counts && entry != Entry::Directory {
@@ -43,7 +43,8 @@ impl Sources<'_> {
             }
             Ok(counts)
         })?;
-        for (path, print) in batch.digest(files, roots, arena.scratch())? {
+        batch.digest_beside(files, roots, arena.scratch(), |_| {})?;
+        for (path, print) in batch.prints() {
             if let Some(name) = PathBuf::relative(self.project_root, path) {
                 record(sink, Topic::Source, &[&name], print);
             }
@@ -67,14 +68,14 @@ impl Sources<'_> {
 
 /// Calls `each` with every source that differs between two baselines, or is in only one.
 pub fn changed_sources(earlier: &Baseline<'_>, now: &Baseline<'_>, mut each: impl FnMut(&[u8])) {
+    let mut before = earlier.about(Topic::Source).peekable();
     for (name, print) in now.about(Topic::Source) {
-        if earlier.get(Topic::Source, &[name]) != Some(print) {
+        while let Some((gone, _)) = before.next_if(|(old, _)| *old < name) {
+            each(gone);
+        }
+        if before.next_if(|(old, _)| *old == name) != Some((name, print)) {
             each(name);
         }
     }
-    for (name, _) in earlier.about(Topic::Source) {
-        if now.get(Topic::Source, &[name]).is_none() {
-            each(name);
-        }
-    }
+    before.for_each(|(gone, _)| each(gone));
 }

@@ -6,6 +6,7 @@ use super::model::{List, RuleId, TargetId};
 use super::paths::PathId;
 use super::roots::Zone;
 use crate::files::Stat;
+use crate::format::c_strings;
 use crate::graph::NodeId;
 
 /// Yes-or-no facts about a path.
@@ -43,7 +44,9 @@ pub(super) enum Mark {
     EmbedsUnknown,
     /// A source that has been searched for strings with a zero byte inside.
     Searched,
-    /// A source that may spell such a string, or an object made from one.
+    /// A source that may spell such a string.
+    SpellsZero,
+    /// An object that was made from one.
     HoldsZero,
 }
 
@@ -112,6 +115,14 @@ impl Info {
             [(Mark::Exists, true), (Mark::Directory, is_directory), (Mark::Link, is_link)]
         {
             self.marks |= u32::from(holds) << mark as u32;
+        }
+    }
+
+    /// Notes whether its `text` may spell a string with a zero inside. One that cannot be read may.
+    pub(super) fn search_for_zeros(&mut self, text: Option<&[u8]>) {
+        self.set(Mark::Searched);
+        if text.is_none_or(c_strings::may_hold_zero) {
+            self.set(Mark::SpellsZero);
         }
     }
 

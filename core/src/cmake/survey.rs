@@ -15,9 +15,6 @@ use crate::format::directives::{self, Scanner, is_header};
 use crate::path::{self, PathBuf};
 use crate::storage::Arena;
 
-/// Beside other work, a survey gets this part of the free memory.
-const MEMORY_SHARE: usize = 8;
-
 pub(super) struct Survey<'a> {
     files: &'a dyn Files,
     roots: Roots<'a>,
@@ -25,19 +22,22 @@ pub(super) struct Survey<'a> {
     /// The file names of the changed headers that have `#pragma once`, whose includers need a closer
     /// look. `None` if there are too many to search for.
     watched: Option<heapless::Vec<&'a [u8], 64>>,
+    /// Whether fingerprints will be taken, which depend on how strings are spelled.
+    seeks_zeros: bool,
 }
 
 impl<'a> Survey<'a> {
-    pub(super) fn new(evidence: &Evidence<'a>, files: &'a dyn Files, mut arena: Arena<'_>) -> Self {
+    pub(super) fn new(evidence: &Evidence<'a>, files: &'a dyn Files, arena: Arena<'_>) -> Self {
         let mut watched = heapless::Vec::new();
-        let has_once = |name: &&[u8]| {
-            let file = join(evidence.project_root, name).unwrap_or_default();
-            arena.scratch().load(files, &file).is_ok_and(directives::has_pragma_once)
-        };
-        let headers = evidence.changed.split(|&b| b == 0).filter(|name| is_header(name));
-        let fit = headers.filter(has_once).all(|name| watched.push(path::file_name(name)).is_ok());
-        let (roots, scanner) = (Roots::of(evidence), Scanner::new());
-        Survey { files, roots, scanner, watched: fit.then_some(watched) }
+        let fit = changed_once_headers(evidence, files, arena)
+            .all(|name| watched.push(path::file_name(name)).is_ok());
+        Survey {
+            files,
+            roots: Roots::of(evidence),
+            scanner: Scanner::new(),
+            watched: fit.then_some(watched),
+            seeks_zeros: evidence.comparison.is_some(),
+        }
     }
 
     /// Calls `read`, and meanwhile looks at `names`, taken as they are spelled from the build root.
@@ -55,9 +55,7 @@ impl<'a> Survey<'a> {
             let fits = file.push(self.roots.build).and_then(|()| file.push(name));
             *found = fits.map_or(Info::zeroed(), |()| self.look(&file, arena));
         };
-        let mut rest = arena.scratch();
-        let mut room = rest.split(rest.remaining() / MEMORY_SHARE)?;
-        let result = room.share_beside(names.zip(found.iter_mut()), count, look, || read(rest));
+        let result = arena.share_beside(names.zip(found.iter_mut()), count, look, read);
         Ok((result?, found))
     }
 
@@ -78,8 +76,23 @@ impl<'a> Survey<'a> {
             info.set(Mark::Plain);
             info.content = content_key(file, text);
         }
+        if self.seeks_zeros {
+            info.search_for_zeros(Some(text));
+        }
         info
     }
+}
+
+/// The changed paths that are headers with `#pragma once`.
+pub(super) fn changed_once_headers<'e>(
+    evidence: &Evidence<'e>,
+    files: &dyn Files,
+    mut arena: Arena<'_>,
+) -> impl Iterator<Item = &'e [u8]> {
+    evidence.changed.split(|&b| b == 0).filter(|name| is_header(name)).filter(move |name| {
+        let file = join(evidence.project_root, name).unwrap_or_default();
+        arena.scratch().load(files, &file).is_ok_and(directives::has_pragma_once)
+    })
 }
 
 /// For a header with `#pragma once`, its size and checksum. Zero for any other file.

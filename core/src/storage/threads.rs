@@ -19,6 +19,8 @@ pub(crate) type RwLock<T> = spin::rwlock::RwLock<T, Relax>;
 const MAX_THREADS: usize = 8;
 /// Starting a thread costs about as much as reading this many small files.
 const ITEMS_PER_THREAD: usize = 32;
+/// Beside other work, threads get one part in this many of the free memory.
+const SHARE_BESIDE: usize = 8;
 
 impl Arena<'_> {
     /// Calls `work` once for each of `items`, in any order and on any thread, with scratch memory
@@ -29,11 +31,29 @@ impl Arena<'_> {
         count: usize,
         work: impl Fn(I::Item, Arena<'_>) + Sync,
     ) {
-        self.share_beside(items, count, work, || {});
+        self.spread(items, count, work, || {});
     }
 
-    /// Like [`share`](Arena::share), but this thread calls `first` before it joins in.
+    /// Like [`share`](Arena::share), but this thread calls `first`, with most of the memory, before
+    /// it joins in.
     pub(crate) fn share_beside<I: Iterator + Send, R>(
+        &mut self,
+        items: I,
+        count: usize,
+        work: impl Fn(I::Item, Arena<'_>) + Sync,
+        first: impl FnOnce(Arena<'_>) -> R,
+    ) -> R {
+        if !self.has_threads() {
+            let result = first(self.scratch());
+            self.share(items, count, work);
+            return result;
+        }
+        let mut rest = self.scratch();
+        let mut room = rest.split(rest.remaining() / SHARE_BESIDE).expect("a part fits the whole");
+        room.spread(items, count, work, || first(rest))
+    }
+
+    fn spread<I: Iterator + Send, R>(
         &mut self,
         items: I,
         count: usize,

@@ -6,7 +6,7 @@ use crate::cmake::Scrutiny;
 use crate::cmake::model::{List, RuleId, Target};
 use crate::cmake::paths::{Info, Mark, PathId, Zone, join};
 use crate::cmake::problem::{Problem, Result};
-use crate::cmake::survey::content_key;
+use crate::cmake::survey::{changed_once_headers, content_key};
 use crate::files::Entry;
 use crate::format::directives::{self, Hidden, Scanner, is_header};
 use crate::format::shell::Word;
@@ -48,17 +48,9 @@ impl<'m> Suspects<'m> {
 
 impl Connector<'_, '_, '_, '_> {
     pub(super) fn gather_suspects(&mut self, mut arena: Arena<'_>) -> Result<()> {
-        for index in 0..self.changed.len() {
-            let path = self.changed[index];
-            self.add_suspect(path)?;
-            if is_header(self.paths.text(path))
-                && self
-                    .paths
-                    .load(path, &mut arena.scratch())
-                    .is_ok_and(directives::has_pragma_once)
-            {
-                self.suspects.once.push(path)?;
-            }
+        (0..self.changed.len()).try_for_each(|index| self.add_suspect(self.changed[index]))?;
+        for name in changed_once_headers(self.evidence, self.paths.files, arena.scratch()) {
+            self.suspects.once.push(self.paths.exact(&join(self.evidence.project_root, name)?)?)?;
         }
         let build = self.build;
         let is_thorough = matches!(self.evidence.scrutiny, Scrutiny::Thorough | Scrutiny::Built);

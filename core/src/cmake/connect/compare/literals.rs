@@ -42,16 +42,12 @@ impl Connector<'_, '_, '_, '_> {
                 .rule
                 .some()
                 .is_none_or(|rule| self.build[rule].source == PathId::NONE);
-            if is_text
-                && self.paths[input].set(Mark::Searched)
-                && self
-                    .paths
-                    .load(input, &mut arena.scratch())
-                    .map_or(true, c_strings::may_hold_zero)
-            {
-                self.paths[input].set(Mark::HoldsZero);
+            if is_text && !self.paths[input].is(Mark::Searched) {
+                let mut arena = arena.scratch();
+                let text = self.paths.load(input, &mut arena).ok();
+                self.paths[input].search_for_zeros(text);
             }
-            if is_text && self.paths[input].is(Mark::HoldsZero) {
+            if is_text && self.paths[input].is(Mark::SpellsZero) {
                 self.paths[self.build[id].output].set(Mark::HoldsZero);
                 return;
             }

@@ -73,8 +73,10 @@ impl Connector<'_, '_, '_, '_> {
         let mut comparer = Comparer { connector: self, request, roots, facts };
         comparer.compare_toolchain(arena.scratch())?;
         comparer.compare_tests(listing, arena.scratch())?;
-        comparer.compare_outputs(arena.scratch())?;
-        comparer.compare_targets(arena.scratch())?;
+        let mut outputs = comparer.list_outputs(&mut arena)?;
+        let compare_targets = |arena: Arena<'_>| comparer.compare_targets(arena);
+        outputs.batch.digest_beside(request.files, roots, arena.scratch(), compare_targets)??;
+        comparer.compare_outputs(&outputs, arena.scratch())?;
         Ok(comparer.narrow(arena)?)
     }
 }

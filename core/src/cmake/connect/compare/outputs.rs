@@ -40,13 +40,21 @@ const OF_A_TARGET: &[u8] = b"x";
 /// The same, for a program that nothing but its own tests use.
 const OF_A_TEST: &[u8] = b"t";
 
+/// The files of the build tree.
+pub(super) struct Outputs<'s> {
+    /// Each one's path, and whether it is a link, in order of path id.
+    listed: &'s [[u32; 2]],
+    /// Those that are compared by their bytes.
+    pub(super) batch: Batch<'s>,
+}
+
 impl Comparer<'_, '_, '_, '_, '_> {
     /// Stands for every step that writes files which it does not declare.
     pub(super) fn writers(&mut self) -> Result<NodeId, Full> {
         self.connector.graph.node(Kind::Group, b"<the configure step or a generator>")
     }
 
-    pub(super) fn compare_outputs(&mut self, mut arena: Arena<'_>) -> Result<(), Full> {
+    pub(super) fn list_outputs<'s>(&mut self, arena: &mut Arena<'s>) -> Result<Outputs<'s>, Full> {
         let (request, root) = (self.request, self.connector.evidence.build_root);
         let mut outputs = arena.table::<[u32; 2]>(profile::BUILD_PATHS)?;
         baseline::walk(request.files, root, arena.scratch(), |path, entry| {
@@ -69,8 +77,8 @@ impl Comparer<'_, '_, '_, '_, '_> {
         }
         outputs.sort_unstable();
 
-        let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
-        let mut batch = Batch::new(&mut arena)?;
+        let bytes = outputs.iter().map(|&[id, _]| self.connector.paths.text(Id(id)).len()).sum();
+        let mut batch = Batch::new(arena, outputs.len(), bytes)?;
         for &[id, is_link] in outputs.chunk_by(|a, b| a == b).map(|same| &same[0]) {
             let name = self.connector.declared_name(Id(id));
             let entry = if is_link == 1 { Entry::Link } else { Entry::File };
@@ -79,7 +87,18 @@ impl Comparer<'_, '_, '_, '_, '_> {
                 None => batch.add(self.connector.paths.text(Id(id)), entry)?,
             }
         }
-        for (path, print) in batch.digest(request.files, self.roots, arena.scratch())? {
+        Ok(Outputs { listed: outputs.into_slice(), batch })
+    }
+
+    /// Call it once the batch has been digested.
+    pub(super) fn compare_outputs(
+        &mut self,
+        outputs: &Outputs<'_>,
+        mut arena: Arena<'_>,
+    ) -> Result<(), Full> {
+        let (request, root) = (self.request, self.connector.evidence.build_root);
+        let mut differing = arena.table::<PathId>(profile::BUILD_PATHS)?;
+        for (path, print) in outputs.batch.prints() {
             let id = self.connector.paths.exact(path)?;
             if self.note(Topic::Output, &[&self.connector.declared_name(id)], print)
                 != Verdict::Same
@@ -90,7 +109,7 @@ impl Comparer<'_, '_, '_, '_, '_> {
         for (name, value) in request.earlier.iter().flat_map(|earlier| earlier.about(Topic::Output))
         {
             let id = self.connector.paths.exact(&join(root, name)?)?;
-            let is_gone = outputs.binary_search_by_key(&id.0, |output| output[0]).is_err();
+            let is_gone = outputs.listed.binary_search_by_key(&id.0, |output| output[0]).is_err();
             if is_gone && value != OF_A_TEST && self.owner(id).is_none() {
                 differing.push(id)?;
             }
