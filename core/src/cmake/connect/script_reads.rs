@@ -95,11 +95,14 @@ impl<'m> Scripts<'m> {
         self.bytes.extend(text)?;
         let (first, mut depth) = (self.commands.len() as u32, 0u32);
         let script = self.scripts.len() as u32;
+        // An `ARGN` that this script never names can only be that of another script's function.
+        let is_own =
+            |name: &&[u8]| !name.starts_with(b"ARG") || memchr::memmem::find(text, name).is_some();
         for command in Commands::new(text).map_while(Result::ok) {
             depth += u32::from(command.is("function") || command.is("macro"));
             depth -= u32::from((command.is("endfunction") || command.is("endmacro")) && depth > 0);
             let number = self.commands.push(Parsed { place: command.place_in(text), depth })?;
-            for variable in defined(command) {
+            for variable in defined(command).filter(is_own) {
                 self.definitions.push(Definition {
                     key: key(variable),
                     script,
