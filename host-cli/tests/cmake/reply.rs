@@ -25,6 +25,17 @@ fn a_reply_with_only_the_codemodel_is_enough() {
 }
 
 #[test]
+fn a_project_that_builds_nothing_by_default_has_a_graph() {
+    let optional = "set_target_properties(a b PROPERTIES EXCLUDE_FROM_ALL ON)\n-- a.c";
+    let files = PAIR.replace("-- a.c", optional);
+    for tools in [NINJA, MAKE, MULTI] {
+        let project = Project::new(&files).configured(tools, &[]);
+        project.sh("cmake", &["--build", "build", "--target", "a", "b"]);
+        assert_eq!(project.selects(&["a.h"]), "a", "{tools:?}");
+    }
+}
+
+#[test]
 fn a_reply_older_than_a_configure_input_or_the_build_files_is_not_trusted() {
     let project = Project::built(NINJA, PAIR);
     let time = project.modified("CMakeLists.txt");

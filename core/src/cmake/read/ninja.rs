@@ -99,10 +99,6 @@ impl Loader<'_, '_, '_> {
         scope: &Scope<'_>,
     ) -> Result<()> {
         let is_phony = build.rule == b"phony";
-        // CMake lists source files this way, so that Ninja carries on when one is deleted.
-        if is_phony && build.inputs.clone().next().is_none() {
-            return Ok(());
-        }
         let template = scope.rules.find(build.rule);
         if !is_phony && template.is_none() {
             return Err(Problem::Wrong(file, "uses a rule that it does not define"));
@@ -110,6 +106,10 @@ impl Loader<'_, '_, '_> {
         let mut outputs = build.outputs;
         let (_, first) =
             outputs.next().ok_or(Problem::Wrong(file, "has a rule without outputs"))?;
+        // CMake lists source files this way, so that Ninja carries on when one is deleted.
+        if is_phony && build.inputs.clone().next().is_none() && first.0 != b"all" {
+            return Ok(());
+        }
         let output = self.ninja_path(first, scope)?;
         let rule = self.rule_for(output)?;
         for (_, text) in outputs {
