@@ -252,6 +252,21 @@ fn a_warning_class_that_only_a_filter_names() {
 }
 
 #[test]
+fn djangos_settings_that_only_pytests_settings_name() {
+    let module = "\n-- web/__init__.py\n-- web/settings.py\nSECRET_KEY = 'GOOD'";
+    for setting in
+        ["\nDJANGO_SETTINGS_MODULE = web.settings", "--ds=web.settings", "--ds web.settings"]
+    {
+        let settings =
+            format!("-- pytest.ini\n[pytest]\naddopts = -p pytest_django.plugin {setting}");
+        check(
+            &format!("{module}\n{settings}\n-- tests/test_it.py\ndef test(): pass"),
+            Reach::Project,
+        );
+    }
+}
+
+#[test]
 fn a_file_that_hides_a_module_of_the_standard_library() {
     for file in ["profile.py", "profile/__init__.py"] {
         let test = "\n-- tests/test_it.py\nimport cProfile\ndef test(): pass";
