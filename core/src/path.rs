@@ -9,6 +9,9 @@ pub const MAX_BYTES: usize = crate::profile::PATH_BYTES.capacity(crate::profile:
 
 /// A normal path of at most [`MAX_BYTES`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
+// Unaligned, two of these on a stack lie a few bytes over 4 KiB apart, and AMD's processors copy
+// many times more slowly across such a distance.
+#[cfg_attr(target_arch = "x86_64", repr(align(64)))]
 pub struct PathBuf(heapless::Vec<u8, MAX_BYTES>);
 
 impl PathBuf {
