@@ -103,3 +103,18 @@ fn an_old_header_behind_a_link() {
     move_into_place(&project, "bad/a.h", "1", "2");
     check_stale_and_then_failing(&project, "bad/a.h");
 }
+
+#[test]
+fn a_header_that_cmake_reads_through_another_scripts_parameter() {
+    let read = "include(note.cmake)\nnote(a.h)\nfile(STRINGS ${NOTED} lines)";
+    for note in [
+        "macro(note)\nset(NOTED ${ARGN})\nendmacro()",
+        "function(note name)\nset(NOTED ${name} PARENT_SCOPE)\nendfunction()",
+        "macro(keep)\nset(NOTED ${ARGN})\nendmacro()\nmacro(note one)\nkeep(${one})\nendmacro()",
+    ] {
+        let files = PAIR.replace("-- a.c", &format!("{read}\n-- note.cmake\n{note}\n-- a.c"));
+        let project = Project::built(NINJA, &files);
+        assert_eq!(project.selects(&["a.h"]), "ALL +CONFIGURE_READ", "{note}");
+        assert_eq!(project.selects(&["b.h"]), "b", "{note}");
+    }
+}

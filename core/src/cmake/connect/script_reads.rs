@@ -26,6 +26,8 @@ const MAX_DEPTH: u32 = 12;
 const MAX_REWRITES: u32 = 4096;
 
 type Each<'e> = &'e mut dyn FnMut(&[u8]) -> Result<(), Full>;
+/// Takes a variable's value, and the command that spells it.
+type EachValue<'e, 's> = &'e mut dyn FnMut(Site<'s>, &[u8]) -> Result<(), Full>;
 
 /// What a script learns of a path.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -141,8 +143,8 @@ impl<'m> Scripts<'m> {
                 if site.command.arguments.into_iter().next() == Some(b"GLOB_RECURSE") {
                     text = at_any_depth(&text);
                 }
-                let rewriter =
-                    Rewriter { scripts: self, source_root, site, budget: Cell::new(MAX_REWRITES) };
+                let (budget, spare) = (&Cell::new(MAX_REWRITES), &Cell::new(MAX_REWRITES));
+                let rewriter = Rewriter { scripts: self, source_root, site, budget, spare };
                 rewriter.rewrite(&text, 0, &mut |pattern| each(access, pattern))?;
             }
         }
@@ -263,10 +265,12 @@ struct Rewriter<'s> {
     scripts: &'s Scripts<'s>,
     source_root: &'s [u8],
     site: Site<'s>,
-    budget: Cell<u32>,
+    budget: &'s Cell<u32>,
+    /// The budget for rewriting from other sites, so that those cannot use up this one's.
+    spare: &'s Cell<u32>,
 }
 
-impl Rewriter<'_> {
+impl<'s> Rewriter<'s> {
     fn rewrite(&self, text: &[u8], depth: u32, each: Each<'_>) -> Result<(), Full> {
         let Some((before, name, after)) = first_variable(text) else {
             return text
@@ -274,16 +278,21 @@ impl Rewriter<'_> {
                 .try_for_each(|item| self.emit(item, depth > 0, each));
         };
         let mut found = false;
-        let mut substitute = |value: &[u8]| {
+        let mut substitute = |site: Site<'s>, value: &[u8]| {
             found = true;
             self.budget.set(self.budget.get().saturating_sub(1));
-            self.rewrite(&concat(&[before, value, after]), depth + 1, each)
+            let text = concat(&[before, value, after]);
+            // The value may name parameters of the function that it stands in.
+            if site.in_function && first_variable(value).is_some() && self.spare.get() > 0 {
+                Rewriter { site, budget: self.spare, ..*self }.rewrite(&text, depth + 1, each)?;
+            }
+            self.rewrite(&text, depth + 1, each)
         };
         match name {
             _ if depth > 2 * MAX_DEPTH => return Ok(()),
-            b"CMAKE_SOURCE_DIR" => substitute(&rooted(self.source_root))?,
+            b"CMAKE_SOURCE_DIR" => substitute(self.site, &rooted(self.source_root))?,
             _ if name.ends_with(b"_BINARY_DIR") || name.starts_with(b"CMAKE_") => {
-                substitute(&[ELSEWHERE])?
+                substitute(self.site, &[ELSEWHERE])?
             }
             _ if depth < MAX_DEPTH && self.budget.get() > 0 => {
                 self.values(name, &mut substitute)?
@@ -298,7 +307,7 @@ impl Rewriter<'_> {
 
     /// Calls `each` with what `name` may hold at the site: the values that the same script has
     /// given it by then, or else those of any script.
-    fn values(&self, name: &[u8], each: Each<'_>) -> Result<(), Full> {
+    fn values(&self, name: &[u8], each: EachValue<'_, 's>) -> Result<(), Full> {
         let is_local =
             |site: &Site<'_>| site.script == self.site.script && site.position < self.site.position;
         let definitions = || self.scripts.definitions(name);
@@ -318,7 +327,7 @@ impl Rewriter<'_> {
             .try_for_each(|site| self.values_at(site, name, each))
     }
 
-    fn values_at(&self, site: Site<'_>, name: &[u8], each: Each<'_>) -> Result<(), Full> {
+    fn values_at(&self, site: Site<'s>, name: &[u8], each: EachValue<'_, 's>) -> Result<(), Full> {
         let (command, own) = (site.command, concat(&[b"${", name, b"}"]));
         let mut arguments = command.arguments;
         let first = arguments.next().unwrap_or_default();
@@ -330,10 +339,11 @@ impl Rewriter<'_> {
                     .arguments
                     .skip(index.unwrap_or(0))
                     .take(index.map_or(usize::MAX, |_| 1));
-                passed.try_for_each(|value| each(&call.localised(value)))?;
+                passed.try_for_each(|value| each(call, &call.localised(value)))?;
             }
             return Ok(());
         }
+        let mut each = |value: &[u8]| each(site, value);
         if command.is("get_filename_component") {
             let input = site.localised(arguments.next().unwrap_or_default());
             return match arguments.next().unwrap_or_default() {
