@@ -1,8 +1,9 @@
-//! Kills, full disks, closed pipes, runs at once, little memory, and input past the limits.
+//! Kills, full disks, closed pipes, runs at once, little memory, Valgrind, and input past the limits.
 
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod emulated;
 mod faults;
 mod limits;
 mod project;
